@@ -16,6 +16,7 @@ class Head:
     name: str
     kind: Literal["score", "mask"] = "score"
     weight: float = 1.0  # its share of the loss
+    marks: tuple[str, ...] = ()  # masks on whose lesions a score's map must be high
 
 
 @dataclass(frozen=True)
@@ -45,5 +46,6 @@ class Design:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Design":
-        stored.update(heads=tuple(Head(**head) for head in stored["heads"]), steps=tuple(stored["steps"]))
+        heads = tuple(Head(**head | {"marks": tuple(head.get("marks", ()))}) for head in stored["heads"])
+        stored.update(heads=heads, steps=tuple(stored["steps"]))
         return cls(**stored)

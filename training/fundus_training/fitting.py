@@ -85,7 +85,7 @@ def _fit_phase(
         outputs = graph.model(tf.cast(pixels, tf.float32), training=training)
         value = supervised_loss(design, outputs, scores, masks)
         if training and phase.twins:
-            value += twin_loss(outputs["scores"], min(phase.twins, pixels.shape[0] // 2))
+            value += twin_loss(outputs, min(phase.twins, pixels.shape[0] // 2))
         return value
 
     held_loss = tf.function(partial(loss, training=False), reduce_retracing=True)

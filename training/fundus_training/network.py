@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fundus_training.design import MASK_STRIDE, Design
-from fundus_training.framework import keras
+from fundus_training.framework import keras, tf
 from fundus_training.weights import IMAGENET_DEVIATION, IMAGENET_MEAN, NORM_EPSILON, NORM_PARTS, Weights, fold
 
 layers = keras.layers
@@ -24,6 +24,14 @@ _STAGES = (
 _DECODER_WIDTH = {16: 64, 8: 32, 4: 24}
 _FIRST_BIAS = {"score": -1.0, "mask": -4.0}  # most labels, and nearly all pixels, are negative
 EVERYTHING = len(_STAGES) + 1
+
+
+class _Pointwise(layers.Conv2D):  # type: ignore[name-defined]
+    """A 1x1 convolution as a matrix product, whose gradient a processor finds twice as fast."""
+
+    def convolution_op(self, inputs: Any, kernel: Any) -> Any:
+        product = tf.reshape(inputs, (-1, kernel.shape[2])) @ kernel[0, 0]
+        return tf.reshape(product, (-1, *inputs.shape[1:3], kernel.shape[3]))
 
 
 class Graph:
@@ -133,7 +141,7 @@ class Graph:
         }
         options |= {"use_bias": fixed, "activation": "relu6" if fixed and relu else None}
         layer = (
-            layers.Conv2D(filters, kernel, **options)
+            (layers.Conv2D if fixed or kernel > 1 else _Pointwise)(filters, kernel, **options)
             if filters
             else layers.DepthwiseConv2D(kernel, **options)
         )

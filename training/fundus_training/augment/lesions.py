@@ -64,10 +64,18 @@ def random_region(random: Random, example: Example) -> np.ndarray:
 
 def sprinkle(random: Random, host: Example, donor: Example, names: tuple[str, ...]) -> Example:
     """Copy some of the donor's small lesions, as ratios to their own background, with their masks."""
-    moved = warp(donor, host.size, zoom=log_uniform(random, 0.85, 1.15), angle=random.uniform(0, 360))
-    keep = host.inside & moved.inside
-    if random.random() < 0.7:  # most referable eyes have far fewer lesions than the outlined ones
-        keep &= cv2.dilate(random_region(random, host), np.ones((host.size // 8,) * 2, np.uint8))
+    x, y = random.uniform(-0.3, 0.3, 2)
+    zoom, angle = log_uniform(random, 0.75, 1.2), random.uniform(0, 360)
+    moved = warp(donor, host.size, zoom=zoom, centre=(x, y), angle=angle, mirror=random.random() < 0.5)
+    keep = host.inside & cv2.erode(moved.inside, np.ones((host.size // 40,) * 2, np.uint8))  # rims are dark
+    planes = [mask for name in names if (mask := moved.masks.get(name)) is not None]
+    # Most referable eyes have far fewer lesions than the outlined ones: keep those round one of them.
+    if planes and random.random() < 0.85:
+        points = cv2.findNonZero(planes[random.integers(len(planes))] & keep)
+        if points is not None:
+            x, y = points.reshape(-1, 2)[random.integers(len(points))]
+            radius = round(host.size * log_uniform(random, 0.03, 0.25))
+            keep &= cv2.circle(np.zeros_like(keep), (int(x), int(y)), radius, (255,), -1)
     if (disc := host.masks.get("disc")) is not None:
         keep &= ~disc
     masks = {name: mask & keep for name in names if (mask := moved.masks.get(name)) is not None}
@@ -79,6 +87,8 @@ def sprinkle(random: Random, host: Example, donor: Example, names: tuple[str, ..
     background = (blur(pixels * clear, sigma) + 1e-3 * pixels) / (
         blur(clear[..., 0], sigma)[..., None] + 1e-3
     )
-    alpha = blur(lesions.astype(np.float32) / 255, 0.8)[..., None] * random.uniform(0.7, 1.1)
-    painted = host.painted(host.pixels * (1 + alpha * (np.clip(pixels / background, 0.4, 2.2) - 1)))
+    alpha = blur(lesions.astype(np.float32) / 255, 0.8)[..., None] * random.uniform(0.65, 1.2)
+    ratio = np.clip(pixels / background, 0.4, 2.2)
+    ratio[..., 2] += random.random() * (ratio[..., 1] - ratio[..., 2])  # the donors' camera sees little blue
+    painted = host.painted(host.pixels * (1 + alpha * (ratio - 1)))
     return replace(painted, masks={**host.masks, **dict.fromkeys(names), **masks})

@@ -18,6 +18,9 @@ from fundus_training.recipes.builtin.library import DISEASES, DR_LESIONS, DR_LEV
 from fundus_training.sampling import Urn, balanced, mixture
 
 _FOVEA_DISTANCE = 2.5  # from the disc's centre, in disc diameters
+# How often an ODIR eye is shown, against a normal one: most for signs that are both rare and hard to learn.
+_NEEDS = {"amd": 3, "glaucoma": 2.6, "hypertensive_retinopathy": 2.6, "other_abnormality": 1.8, "myopia": 1.1}
+_NEEDS |= {"cataract": 1.6, DR_LEVELS[0]: 0.7, DR_LEVELS[1]: 1.7, DR_LEVELS[3]: 4}
 
 
 def field_draw(library: Library, pictures: Sequence[Path], gate: float = 1) -> Draw:
@@ -27,6 +30,10 @@ def field_draw(library: Library, pictures: Sequence[Path], gate: float = 1) -> D
 
 def disc_draw(library: Library, pictures: Sequence[Path], disc_crop: float) -> Draw:
     return _Discs(library, pictures, disc_crop).draw()
+
+
+def _need(case: Case) -> float:
+    return max((need for name, need in _NEEDS.items() if case.labels.get(name)), default=1)
 
 
 def _relabelled(example: Example, **labels: float) -> Example:
@@ -58,7 +65,7 @@ class _Fields:
     def __init__(self, library: Library, pictures: Sequence[Path]) -> None:
         self._library, self._pictures = library, pictures
         where = library.where
-        self._odir = balanced(where(lambda case: case.source == "odir"), 0.45)
+        self._odir = Urn(odir := where(lambda case: case.source == "odir"), [_need(case) for case in odir])
         self._idrid = balanced(where(lambda case: case.source == "idrid"), 0.3)
         self._otfid = balanced(where(lambda case: case.source == "otfid"), 0.3)
         self._cataracts = Urn(where(lambda case: case.labels.get("cataract")))
@@ -82,17 +89,17 @@ class _Fields:
             )
 
         shares: list[tuple[float, Draw, object]] = [
-            (54, real(self._odir), self._odir),
-            (7.5, real(self._idrid), self._idrid),
-            (2, real(self._outlined), self._outlined),
-            (11, real(self._otfid), self._otfid),
+            (58, real(self._odir), self._odir),
+            (5, real(self._idrid), self._idrid),
+            (1.5, real(self._outlined), self._outlined),
+            (8.5, real(self._otfid), self._otfid),
             (6.5, self._scarred, self._scars and self._normal),
-            (2.5, self._sprinkled, self._outlined and self._normal),
+            (8, self._sprinkled, self._outlined and self._normal),
             (1, self._hazy, self._normal),
-            (7.5, lambda random, size: _spoiled(random, real(self._clear)(random, size)), self._clear),
-            (3.5, self._narrowed, self._aimed),
+            (5.5, lambda random, size: _spoiled(random, real(self._clear)(random, size)), self._clear),
+            (2.5, self._narrowed, self._aimed),
             (2.5 * (gate - 1), real(self._cataracts), self._cataracts),
-            (5 * gate, lambda random, size: not_a_retina(random, self._pictures, size), True),
+            (4 * gate, lambda random, size: not_a_retina(random, self._pictures, size), True),
         ]
         return mixture([(share, draw) for share, draw, possible in shares if possible])
 
@@ -135,7 +142,7 @@ class _Fields:
         diabetic = sprinkle(random, host, self._library.load(self._outlined(random)), DR_LESIONS)
         area = sum(mask.mean() / 255 for name in DR_LESIONS if (mask := diabetic.masks[name]) is not None)
         labels = {name: value for name, value in host.labels.items() if name not in DR_LEVELS[:3]}
-        labels |= dict.fromkeys(DR_LEVELS[:2], 1.0) if area > 8e-4 else {}
+        labels |= dict.fromkeys(DR_LEVELS[:2], 1.0) if area > 1.5e-4 else {}
         return other_camera(random, replace(diabetic, labels=labels))
 
     def _hazy(self, random: Random, size: int) -> Example:

@@ -27,7 +27,8 @@ from fundus_training.signals import readout, signal_for
 from fundus_training.weights import Weights, imagenet_weights
 
 _LABELS = (DISEASES[0], "toxoplasmosis_active", *DR_LEVELS, *DISEASES[1:])
-_LOSS_WEIGHTS = {"dr_grade>=2": 1.5, "dr_grade>=1": 0.7, "dr_grade>=3": 0.7, "toxoplasmosis_active": 0.5}
+_LOSS_WEIGHTS = {"dr_grade>=2": 1.5, "dr_grade>=1": 0.4, "dr_grade>=3": 0.7, "toxoplasmosis_active": 0.5}
+_MARKS = {"toxoplasmosis": ("toxoplasmosis",)} | dict.fromkeys(DR_LEVELS[:2], DR_LESIONS)
 _GATE = (Head("retina"), *(Head(name, weight=0.5) for name in DEFECTS))
 
 FUNDUS = Design(
@@ -35,7 +36,7 @@ FUNDUS = Design(
     (
         *_GATE,
         Head("off_centre", weight=0.5),
-        *(Head(name, weight=_LOSS_WEIGHTS.get(name, 1.0)) for name in _LABELS),
+        *(Head(name, weight=_LOSS_WEIGHTS.get(name, 1.0), marks=_MARKS.get(name, ())) for name in _LABELS),
         Head("toxoplasmosis", "mask", 2.0),
         *(Head(name, "mask", 1.0) for name in DR_LESIONS),
         Head("disc", "mask", 0.5),
@@ -56,6 +57,9 @@ PHASES = {
         Phase(Schedule(3400, 7e-4, 3.5e-4), size=352, frozen=2),
         Phase(Schedule(3400, 3.5e-4), size=448, frozen=3, mask_gain=4),
         Phase(Schedule(650, 1.3e-4), size=448, frozen=3, mask_gain=4, twins=4),
+        Phase(Schedule(900, 7e-4, 6e-4), size=448, frozen=1, mask_gain=4, twins=2),
+        Phase(Schedule(5200, 6e-4, 4e-5), size=448, frozen=3, mask_gain=4, twins=1),
+        Phase(Schedule(400, 5e-5), size=448, frozen=3, mask_gain=4, twins=4),
     ),
     "disc": (Phase(Schedule(2400, 1.2e-3), frozen=1, mask_gain=5),),
 }
@@ -110,7 +114,7 @@ def train(run: Run, design: Design, cases: Sequence[Case], validation: Sequence[
     ]
     weights = imagenet_weights()
     for count, phase in enumerate(phases, 1):
-        examples = draw(run, design, cases, work, gate=3 if phase.twins else 1)
+        examples = draw(run, design, cases, work, gate=3 if phase.twins > 2 else 1)
         weights = fit(design, weights, phases[:count], examples, work, run.settings.seed)
     return weights
 
