@@ -16,12 +16,21 @@ from fundus_training.example import Random
 from fundus_training.framework import keras, tf
 from fundus_training.weights import load_weights, save_weights
 
+OPTIMISERS: dict[str, Callable[[float], Any]] = {
+    "adam": lambda rate: keras.optimizers.legacy.Adam(rate, beta_2=0.99),
+    "sgd": lambda rate: keras.optimizers.legacy.SGD(rate, momentum=0.9),
+}
+DECAYS = ("cosine", "plateau", "none")
+_PLATEAU = 5
 _CHECKPOINT_SECONDS = 30
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """Adam's rate warms up, then falls along a cosine from `rate` to `last_rate`."""
+    """The rate warms up, then falls from `rate` to `last_rate`.
+
+    It follows a cosine, or drops tenfold at each plateau: five checks without a gain.
+    """
 
     steps: int
     rate: float
@@ -29,12 +38,16 @@ class Schedule:
     batch: int = 16
     checks: int = 10  # how often validation runs, where there is any
     patience: int | None = None  # stop after this many checks without a gain
+    optimiser: str = "adam"
+    decay: str = "cosine"
 
     def scaled(self, budget: float) -> "Schedule":
         return replace(self, steps=max(2, round(self.steps * budget)))
 
-    def rate_at(self, step: int) -> float:
+    def rate_at(self, step: int, plateaus: int = 0) -> float:
         warm = min(1.0, (step + 1) / min(40, 1 + self.steps // 10))
+        if self.decay != "cosine":
+            return warm * max(self.last_rate, self.rate / 10 ** (plateaus if self.decay == "plateau" else 0))
         return warm * (
             self.last_rate + (self.rate - self.last_rate) * (1 + math.cos(math.pi * step / self.steps)) / 2
         )
@@ -79,7 +92,7 @@ def optimise(
     """
     plan = strategy()
     with plan.scope():
-        optimiser = keras.optimizers.legacy.Adam(schedule.rate, beta_2=0.99)
+        optimiser = OPTIMISERS[schedule.optimiser](schedule.rate)
         optimiser._create_all_weights(model.trainable_variables)
     state = _State(model, optimiser)
     if checkpoint and checkpoint.exists():
@@ -101,7 +114,7 @@ def optimise(
     saved, recent = time.monotonic(), math.nan
     with progress_bar(title, schedule.steps, state.step) as advance:
         while state.step < schedule.steps and state.stale != schedule.patience:
-            optimiser.learning_rate = schedule.rate_at(state.step)
+            optimiser.learning_rate = schedule.rate_at(state.step, state.plateaus)
             value = float(take_step(batches))
             if not math.isfinite(value):
                 raise FloatingPointError(f"{title}: the loss is {value} at step {state.step}.")
@@ -149,19 +162,22 @@ class _State:
 
     def __init__(self, model: Any, optimiser: Any) -> None:
         self.model, self.optimiser = model, optimiser
-        self.step, self.stale, self.lowest = 0, 0, math.inf
+        self.step, self.stale, self.lowest, self.plateaus = 0, 0, math.inf, 0
         self.best: list[np.ndarray] = []
 
     def check(self, validation_loss: float) -> None:
         self.stale += 1
         if validation_loss < self.lowest:
             self.stale, self.lowest, self.best = 0, validation_loss, self.model.get_weights()
+        elif self.stale % _PLATEAU == 0:
+            self.plateaus += 1
 
     def save(self, path: Path) -> None:
         groups = {"model": self.model.get_weights(), "adam": self.optimiser.get_weights(), "best": self.best}
         arrays = {f"{name}/{i}": array for name, group in groups.items() for i, array in enumerate(group)}
+        arrays["progress"] = np.array([self.step, self.stale, self.lowest])
         if is_chief():
-            save_weights(arrays | {"progress": np.array([self.step, self.stale, self.lowest])}, path)
+            save_weights(arrays | {"plateaus": np.array(self.plateaus)}, path)
 
     def load(self, path: Path) -> None:
         stored = load_weights(path)
@@ -172,4 +188,4 @@ class _State:
         self.model.set_weights(model)
         self.optimiser.set_weights(adam)
         step, stale, self.lowest = stored["progress"]
-        self.step, self.stale = int(step), int(stale)
+        self.step, self.stale, self.plateaus = int(step), int(stale), int(stored.get("plateaus", 0))

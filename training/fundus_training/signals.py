@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+from fundus_runtime.data.case import Case
 from fundus_runtime.levels import level_name, split_level
 from fundus_runtime.manifest import Readout, Signal
 
@@ -16,6 +17,12 @@ _TITLES = {
 _URGENT = ("toxoplasmosis_active", "dr_grade>=4")
 _DETAILS = {"toxoplasmosis_active": "toxoplasmosis"}
 _GRADED_FINDINGS = {"dr_grade": ("diabetic_retinopathy", 2)}
+
+
+def learnable_labels(cases: Sequence[Case]) -> list[str]:
+    """Those with both a positive and a negative photograph."""
+    seen = {item for case in cases for item in case.labels.items()}
+    return sorted(name for name, value in seen if value and (name, False) in seen)
 
 
 def readout(label: str, *networks: str) -> Readout:

@@ -20,7 +20,7 @@ from fundus_training.loop import Schedule
 from fundus_training.recipes.builtin.recipe import DISC, FUNDUS
 from fundus_training.run import Plan, Run, Settings
 from fundus_training.sampling import balanced
-from fundus_training.signals import signal_for
+from fundus_training.signals import learnable_labels, signal_for
 from fundus_training.thresholds import calibrated, with_thresholds
 from fundus_training.weights import Weights, builtin_weights_file, imagenet_weights, load_weights
 
@@ -64,13 +64,12 @@ def plan(settings: Settings, cases: Sequence[Case]) -> Plan:
 
 
 def _heads(cases: Sequence[Case]) -> tuple[Head, ...]:
-    seen = dict.fromkeys(item for case in cases for item in case.labels.items())
-    scores = [Head(name) for name, value in seen if value and (name, False) in seen]
+    scores = [Head(name) for name in learnable_labels(cases)]
     drawn = dict.fromkeys(name for case in cases for name, parts in case.masks.items() if parts)
     masks = [Head(name, "mask", 2.0) for name in drawn]
     # Every network has a `scores` output, so one that only outlines carries a score that nothing reads.
     unused = [Head("unused", weight=0.0)] if masks and not scores else []
-    return (*sorted(scores, key=lambda head: head.name), *unused, *masks)
+    return (*scores, *unused, *masks)
 
 
 def draw(run: Run, design: Design, cases: Sequence[Case], work: Path) -> Draw:
