@@ -5,33 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from fundus_training.backbones import mobilenet
+from fundus_training.backbones.builder import Pointwise
 from fundus_training.design import MASK_STRIDE, Design
-from fundus_training.framework import keras, tf
+from fundus_training.framework import keras
 from fundus_training.weights import IMAGENET_DEVIATION, IMAGENET_MEAN, NORM_EPSILON, NORM_PARTS, Weights, fold
 
 layers = keras.layers
 
-# Sandler et al. 2018, table 2: expansion, channels, blocks, stride.
-_STAGES = (
-    (1, 16, 1, 1),
-    (6, 24, 2, 2),
-    (6, 32, 3, 2),
-    (6, 64, 4, 2),
-    (6, 96, 3, 1),
-    (6, 160, 3, 2),
-    (6, 320, 1, 1),
-)
 _DECODER_WIDTH = {16: 64, 8: 32, 4: 24}
 _FIRST_BIAS = {"score": -1.0, "mask": -4.0}  # most labels, and nearly all pixels, are negative
-EVERYTHING = len(_STAGES) + 1
-
-
-class _Pointwise(layers.Conv2D):  # type: ignore[name-defined]
-    """A 1x1 convolution as a matrix product, whose gradient a processor finds twice as fast."""
-
-    def convolution_op(self, inputs: Any, kernel: Any) -> Any:
-        product = tf.reshape(inputs, (-1, kernel.shape[2])) @ kernel[0, 0]
-        return tf.reshape(product, (-1, *inputs.shape[1:3], kernel.shape[3]))
+EVERYTHING = len(mobilenet.STAGES) + 1
 
 
 class Graph:
@@ -63,7 +47,8 @@ class Graph:
         self._gains = {"score": 1.0, "mask": mask_gain}
         size = size or design.size
         pixels = keras.Input((size, size, 3), batch, name="pixels")
-        levels = self._trunk(wrap(layers.Activation("linear", name="input"))(pixels))
+        start = wrap(layers.Activation("linear", name="input"))(pixels)
+        levels = mobilenet.trunk(start, self._unit, self._add, stages=design.stages)
         features = self._unit(levels[max(levels)], "conv_head", design.features)
         dropped = layers.SpatialDropout2D(dropout)(features) if dropout else features
         maps = self._head(dropped, "score", design.scores)
@@ -90,21 +75,8 @@ class Graph:
                 weights[f"{kind}/{name}/bias"] = bias[channel]
         return weights
 
-    def _trunk(self, x: Any) -> dict[int, Any]:
-        """The last output at each stride."""
-        x, reduction, levels = self._unit(x, "conv_stem", 32, 3, 2, stage=0), 2, {}
-        for stage, (expansion, channels, blocks, first_stride) in enumerate(_STAGES[: self.design.stages]):
-            for block in range(blocks):
-                name, stride, y = f"blocks.{stage}.{block}", 1 if block else first_stride, x
-                if expansion > 1:
-                    y = self._unit(y, f"{name}.conv_pw", x.shape[-1] * expansion, stage=stage)
-                y = self._unit(y, f"{name}.conv_dw", None, 3, stride, stage=stage)
-                projection = f"{name}.conv_pwl" if expansion > 1 else f"{name}.conv_pw"
-                y = self._unit(y, projection, channels, relu=False, stage=stage)
-                x = self._wrap(layers.Add(name=f"{name}.add"))([x, y]) if block else y
-            reduction *= first_stride
-            levels[reduction] = x
-        return levels
+    def _add(self, name: str, *terms: Any) -> Any:
+        return self._wrap(layers.Add(name=f"{name}.add"))(list(terms))
 
     def _decoder(self, levels: dict[int, Any]) -> Any:
         stride = max(levels)
@@ -113,9 +85,7 @@ class Graph:
             name, width = f"decoder.{stride}", _DECODER_WIDTH[stride]
             # Bilinear, because XNNPACK does not take nearest-neighbour upsampling.
             x = layers.UpSampling2D(interpolation="bilinear")(self._unit(x, f"{name}.reduce", width))
-            x = self._wrap(layers.Add(name=f"{name}.add"))(
-                [x, self._unit(levels[stride], f"{name}.skip", width)]
-            )
+            x = self._add(name, x, self._unit(levels[stride], f"{name}.skip", width))
             x = self._unit(self._unit(x, f"{name}.conv_dw", None, 3), f"{name}.conv_pw", width)
         return x
 
@@ -141,7 +111,7 @@ class Graph:
         }
         options |= {"use_bias": fixed, "activation": "relu6" if fixed and relu else None}
         layer = (
-            (layers.Conv2D if fixed or kernel > 1 else _Pointwise)(filters, kernel, **options)
+            (layers.Conv2D if fixed or kernel > 1 else Pointwise)(filters, kernel, **options)
             if filters
             else layers.DepthwiseConv2D(kernel, **options)
         )
