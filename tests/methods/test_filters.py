@@ -61,7 +61,7 @@ EXPECTED = {
     "equalise": (ROUND, equalised),
     "sobel": (FULL, sobel),
     "emboss": (FULL, lambda: 128 + correlate([[-1, -1, 0], [-1, 0, 1], [0, 1, 1]])),
-    "posterize": (ROUND, lambda: np.array(ImageOps.posterize(Image.fromarray(RETINA), 3))),
+    "posterize": (ROUND, lambda: np.array(ImageOps.posterize(Image.fromarray(RETINA), 4))),
     "ben_graham": (ROUND, lambda: 128 + 4 * (VALUES - gaussian_mean(VALUES, SIDE / 60))),
 }
 
@@ -163,7 +163,7 @@ def test_an_even_field_gains_no_halo(name, side):
 
 
 def test_filters_apply_in_order_and_an_unknown_name_is_explained():
-    expected = local_contrast(cv2.copyTo(RETINA // 32 * 32, ROUND), ROUND)
+    expected = local_contrast(cv2.copyTo(RETINA // 16 * 16, ROUND), ROUND)
     assert np.array_equal(apply_filters(RETINA, ROUND, ["posterize", "local_contrast"]), expected)
     with pytest.raises(DataError, match=r"'sharpen'.*clahe_lab"):
         apply_filters(RETINA, ROUND, ["sharpen"])

@@ -126,8 +126,8 @@ def emboss(pixels: np.ndarray, inside: np.ndarray) -> np.ndarray:
 
 
 def posterize(pixels: np.ndarray, inside: np.ndarray) -> np.ndarray:
-    """Keep three bits of each channel."""
-    return pixels & 0b11100000
+    """Keep four bits of each channel. With three, most vessels vanish."""
+    return pixels & 0b11110000
 
 
 def ben_graham(pixels: np.ndarray, inside: np.ndarray) -> np.ndarray:
