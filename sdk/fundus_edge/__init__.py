@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from fundus_runtime.evaluation.calibrate import calibrate as calibrate
     from fundus_runtime.evaluation.evaluate import evaluate as evaluate
     from fundus_runtime.evaluation.report import write_report as write_report
+    from fundus_runtime.evaluation.suggest import suggest as suggest
     from fundus_runtime.overlay import draw_overlay as draw_overlay
     from fundus_runtime.photograph import find_photographs as find_photographs
     from fundus_runtime.photograph import from_bgr as from_bgr
@@ -41,6 +42,7 @@ _HOMES = {
     "load_bundle": "fundus_runtime.bundle",
     "model_card": "fundus_runtime.card",
     "read_cases": "fundus_runtime.data",
+    "suggest": "fundus_runtime.evaluation.suggest",
     "write_report": "fundus_runtime.evaluation.report",
     "train": "fundus_training.training",
 }

@@ -16,6 +16,7 @@ _COMMANDS = {
     "evaluate": "evaluate:evaluate",
     "calibrate": "calibrate:calibrate",
     "add-finding": "add_finding:add_finding",
+    "suggest": "suggest:suggest",
 }
 
 
