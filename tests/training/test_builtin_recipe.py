@@ -8,7 +8,8 @@ from fundus_training.augment.not_retinas import find_pictures
 from fundus_training.cache import Cache
 from fundus_training.example import to_batch
 from fundus_training.recipes.builtin import recipe
-from fundus_training.recipes.builtin.draws import disc_draw, field_draw
+from fundus_training.recipes.builtin.disc_draws import disc_draw
+from fundus_training.recipes.builtin.field_draws import field_draw
 from fundus_training.recipes.builtin.library import Library, key
 from fundus_training.run import Settings
 

@@ -17,8 +17,9 @@ from fundus_training.example import Draw
 from fundus_training.fitting import Phase, fit
 from fundus_training.loop import Schedule
 from fundus_training.recipes.builtin.card import CARD
+from fundus_training.recipes.builtin.disc_draws import disc_draw
 from fundus_training.recipes.builtin.disc_labels import label_discs
-from fundus_training.recipes.builtin.draws import disc_draw, field_draw
+from fundus_training.recipes.builtin.field_draws import field_draw
 from fundus_training.recipes.builtin.gate import with_gate
 from fundus_training.recipes.builtin.library import DISEASES, DR_LESIONS, DR_LEVELS, Library
 from fundus_training.recipes.builtin.thresholds import with_referral_thresholds
@@ -61,7 +62,10 @@ PHASES = {
         Phase(Schedule(5200, 6e-4, 4e-5), size=448, frozen=3, mask_gain=4, twins=1),
         Phase(Schedule(400, 5e-5), size=448, frozen=3, mask_gain=4, twins=4),
     ),
-    "disc": (Phase(Schedule(2400, 1.2e-3), frozen=1, mask_gain=5),),
+    "disc": (
+        Phase(Schedule(2400, 1.2e-3), frozen=1, mask_gain=5),
+        Phase(Schedule(2200, 7e-4), frozen=1, mask_gain=5, twins=1),
+    ),
 }
 
 
