@@ -1,5 +1,8 @@
 """The built-in model's findings and masks, on a part of its run that it did not learn from."""
 
+import csv
+from pathlib import Path
+
 import cv2
 import numpy as np
 from figures import arguments, report, share
@@ -17,6 +20,7 @@ from fundus_runtime.evaluation.metrics import (
 )
 from fundus_runtime.evaluation.observe import observe
 from fundus_runtime.photograph import open_photograph
+from fundus_training.recipes.builtin.library import key
 from fundus_training.run import open_run
 
 FIVE = ("glaucoma", "cataract", "amd", "myopia", "hypertensive_retinopathy")
@@ -67,6 +71,16 @@ def kappa(seen):
     graded = [one for one in seen if one.case.grade("dr_grade") is not None]
     truth, said = [one.case.grade("dr_grade") for one in graded], [one.result.dr_grade or 0 for one in graded]
     return estimate(lambda weights: quadratic_kappa(confusion(truth, said, weights)), groups(graded))
+
+
+def ratio_error(seen):
+    """Against estimates that a vision-language model made from enlarged crops, of test photographs only."""
+    rows = csv.DictReader(Path(__file__).with_name("cup_ratios.csv").read_text().splitlines())
+    ratios = {row["photograph"]: float(row["ratio"]) for row in rows}
+    read = [one for one in seen if key(one.case) in ratios and one.result.cup_disc_ratio is not None]
+    return estimate_mean(
+        [abs(one.result.cup_disc_ratio - ratios[key(one.case)]) for one in read], groups(read)
+    )
 
 
 def blended(donor, host, random, healthy=None):
@@ -170,6 +184,10 @@ def figures(screener, cases):
     yield "DR grade on IDRiD: quadratic kappa", kappa(idrid), "0.80"
     yield "Dice: DRISHTI-GS disc", overlap(crops, "disc"), "0.97"
     yield "Dice: DRISHTI-GS cup", overlap(crops, "cup"), "0.90"
+    yield "Cup-to-disc ratio on other cameras: distance from model-labelled ones", ratio_error(seen), None
+    measured = [one for one in normal if one.result.cup_disc_ratio is not None]
+    ratios = [one.result.cup_disc_ratio for one in measured]
+    yield "Cup-to-disc ratio: mean of normal ODIR eyes", estimate_mean(ratios, groups(measured)), None
     yield "Dice: IDRiD disc, from the whole photograph", overlap(idrid, "disc"), "0.94"
     yield "Dice: IDRiD exudates", overlap(idrid, "exudates"), None
     yield "Dice: IDRiD haemorrhages", overlap(idrid, "haemorrhages"), None

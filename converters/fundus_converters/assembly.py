@@ -41,7 +41,7 @@ def assemble(name: str, plan: Plan, files: Mapping[str, bytes], precision: str) 
     masks = {
         mask.name: replace(mask, networks=tuple(one for one in mask.networks if one in names))
         for mask in builtin.manifest.masks
-        if whole or mask.name == "disc"
+        if (whole or mask.name in ("disc", "cup")) and names.intersection(mask.networks)
     }
     for own in plan.masks:
         others = masks.get(own.name, Mask(own.name, ())).networks

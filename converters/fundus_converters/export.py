@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -19,7 +19,7 @@ from fundus_converters.tflite import to_tflite
 from fundus_runtime.backends.litert import LiteRTSession
 from fundus_runtime.bundle import Bundle, network_file, save_bundle
 from fundus_runtime.errors import RunError
-from fundus_runtime.evaluation.observe import observe
+from fundus_runtime.evaluation.observe import Observation, observe
 from fundus_runtime.evaluation.seen import fingerprint
 from fundus_runtime.evaluation.summary import summarise
 from fundus_runtime.files import refuse_overwrite, replacing
@@ -27,10 +27,12 @@ from fundus_runtime.screener import Screener
 from fundus_training.credits import CREDITS
 from fundus_training.design import Design
 from fundus_training.loop import Schedule
+from fundus_training.methods.distillation import teacher_and_student
 from fundus_training.network import EVERYTHING, Graph
-from fundus_training.recipes import recipe_named
+from fundus_training.recipes import distilled, recipe_named
 from fundus_training.run import Run, open_run, write_json
 from fundus_training.training import fill_cache
+from fundus_training.weights import save_weights
 
 METHODS = {"qat": "int8", "post-training": "int8", "float16": "float16", "float32": "float32"}
 _CALIBRATION_EXAMPLES = 64
@@ -67,6 +69,8 @@ def export(
         )
     refuse_overwrite(out, overwrite)
     fill_cache(run)
+    if run.plan.method:
+        _distil(run)
     steps = steps or max(10, round(80 * min(1.0, run.settings.budget)))
     bundles = {
         one: assemble(
@@ -95,9 +99,21 @@ def export(
         raise ParityError(report)
 
     bundle = replace(bundle, manifest=recipe_named(run.settings.recipe).settle(run, bundle, seen[shipped[0]]))
-    bundle = replace(bundle, manifest=replace(bundle.manifest, card=_card(run, bundle, report)))
+    tested = observe(Screener(bundle, "litert"), run.parts["test"])
+    if run.plan.method and tested:
+        report = replace(report, distillation=teacher_and_student(run, bundle.manifest, tested))
+        write_json(run.folder / "distillation.json", report.distillation)
+    bundle = replace(bundle, manifest=replace(bundle.manifest, card=_card(run, bundle, report, tested)))
     save_bundle(with_test_vectors(bundle), out, overwrite=overwrite)
     return report
+
+
+def _distil(run: Run) -> None:
+    for design in run.plan.designs:
+        student = distilled.train(
+            run, design, run.parts["train"], run.parts["validation"], run.folder / "work"
+        )
+        save_weights(student, run.weights_file(design))
 
 
 def _convert(run: Run, method: str, steps: int, with_onnx: bool) -> dict[str, bytes]:
@@ -150,7 +166,7 @@ def _tflite(run: Run, design: Design, method: str, steps: int, stem: Path) -> by
     return content
 
 
-def _card(run: Run, bundle: Bundle, report: ParityReport) -> dict[str, Any]:
+def _card(run: Run, bundle: Bundle, report: ParityReport, tested: Sequence[Observation]) -> dict[str, Any]:
     used = [*run.parts["train"], *run.parts["validation"]]
     sources = Counter(case.source for case in used)
     card = {
@@ -162,8 +178,12 @@ def _card(run: Run, bundle: Bundle, report: ParityReport) -> dict[str, Any]:
         "parity": report.to_dict(),
         "trained_on": sorted({fingerprint(case.path) for case in used}),
     }
-    if run.parts["test"]:
-        card["evaluation"] = summarise(
-            bundle.manifest, observe(Screener(bundle, "litert"), run.parts["test"])
-        )
+    if tested:
+        card["evaluation"] = summarise(bundle.manifest, tested)
+    if report.distillation:
+        card["figures"] = [
+            {"measure": f"Test part, {model}: {measure}", **figure}
+            for model, figures in report.distillation.items()
+            for measure, figure in figures.items()
+        ]
     return card

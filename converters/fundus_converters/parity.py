@@ -44,6 +44,7 @@ class ParityReport:
     rows: tuple[Row, ...]
     shipped: tuple[str, ...]  # the variants that are in the bundle, and so are judged
     outside_xnnpack: Mapping[str, Sequence[str]]
+    distillation: Mapping[str, Any] | None = None  # a recipe file's teacher and student, on the test part
 
     @property
     def failures(self) -> list[str]:

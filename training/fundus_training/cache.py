@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import cv2
@@ -14,15 +15,19 @@ from fundus_runtime.data.case import Case
 from fundus_runtime.errors import PhotographError
 from fundus_runtime.files import replacing
 from fundus_runtime.progress import progress_bar
-from fundus_runtime.screener import usable_cores
-from fundus_runtime.view import frame_field, load_view
+from fundus_runtime.screener import Screener, usable_cores
+from fundus_runtime.view import frame_field, frame_square, load_view
 from fundus_training.example import Example
+
+NO_DISC = "no disc was found"
+_screener = cache(Screener)
 
 
 @dataclass(frozen=True)
 class Cache:
     folder: Path
     size: int
+    disc_crops: bool = False  # a whole photograph is cropped to its disc, as screening would crop it
 
     def fill(self, cases: Sequence[Case]) -> dict[Path, str]:
         """Frame whatever is not cached yet. Returns the photographs that cannot be used, with the cause."""
@@ -44,27 +49,42 @@ class Cache:
             pixels, inside, {name: float(value) for name, value in case.labels.items()}, empty | masks
         )
 
+    @property
+    def _detail(self) -> int:
+        return (
+            max(network.size for network in _screener().manifest.networks) if self.disc_crops else self.size
+        )
+
     def _unpack(self, bits: np.ndarray) -> np.ndarray:
         return np.unpackbits(bits, count=self.size**2).reshape(self.size, self.size) * np.uint8(255)
 
-    def _file(self, case: Case) -> Path:
+    def key(self, case: Case) -> str:
+        """It changes when the photograph or its masks do."""
         parts = [(name, case.masks[name]) for name in _drawn(case)]
         files = [case.path, *(part.file for _, mask in parts for part in mask if part.file)]
         stamps = [(str(file), (stat := file.stat()).st_size, stat.st_mtime_ns) for file in files]
-        key = repr((stamps, parts, case.view, self.size))
-        return self.folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.npy"
+        key = repr((stamps, parts, "crop" if self.disc_crops else case.view, self.size))
+        return hashlib.sha256(key.encode()).hexdigest()[:32]
+
+    def _file(self, case: Case) -> Path:
+        return self.folder / f"{self.key(case)}.npy"
 
     def _store(self, case: Case) -> str | None:
         target = self._file(case)
         if target.exists():
             return None
         try:
-            view = load_view(case.path, self.size, whole=case.view == "disc")
+            view = load_view(case.path, self._detail, whole=case.view == "disc")
         except PhotographError as error:
             return str(error)
         if view.field is None:
             return "no field of view was found"
         frame = frame_field(view, self.size)
+        if self.disc_crops and not view.filled:
+            if not (disc := _screener().screen(case.path).regions.get("disc")):
+                return NO_DISC
+            x, y, across = disc.circle()
+            frame = frame_square(view, x, y, across * _screener().manifest.disc_crop, self.size)
         # Masks are read at about the frame's own scale, so that the warp does not drop small lesions.
         scale = 1 / float(frame.to_photograph[0, 0])
         to_mask = frame.to_photograph * scale

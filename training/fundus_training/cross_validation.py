@@ -15,23 +15,28 @@ def camera_of(case: Case) -> str:
     return case.camera or case.source
 
 
-def folds_of(run: Run) -> dict[str, dict[str, list[Case]]]:
-    """For each kind of cross-validation that the run asks for, the cases that each round holds out."""
-    cases = [*run.parts["train"], *run.parts["validation"]]
+def rounds_of(cases: Sequence[Case], folds: int | None, by_camera: bool) -> dict[str, dict[str, list[Case]]]:
+    """For each kind of cross-validation, the cases that each round holds out."""
     kinds = {}
-    if k := run.settings.folds:
+    if folds:
         kinds["folds"] = {
-            str(i + 1): [case for case in cases if fold_of(case.group, k) == i] for i in range(k)
+            str(i + 1): [case for case in cases if fold_of(case.group, folds) == i] for i in range(folds)
         }
-        if not all(kinds["folds"].values()):
-            raise DataError(f"There are too few patients for {k} folds. Ask for fewer.")
-    if run.settings.by_camera:
+    if by_camera:
         cameras = sorted({camera_of(case) for case in cases})
         kinds["cameras"] = {name: [case for case in cases if camera_of(case) == name] for name in cameras}
-        if len(cameras) < 2:
-            raise DataError(
-                "Leaving a camera out needs two or more. Add a camera column, or give several sets."
-            )
+    return kinds
+
+
+def folds_of(run: Run) -> dict[str, dict[str, list[Case]]]:
+    """The rounds that the run asks for, if its data allows them."""
+    kinds = rounds_of(
+        [*run.parts["train"], *run.parts["validation"]], run.settings.folds, run.settings.by_camera
+    )
+    if not all(kinds.get("folds", {}).values()):
+        raise DataError(f"There are too few patients for {run.settings.folds} folds. Ask for fewer.")
+    if len(kinds.get("cameras", ())) == 1:
+        raise DataError("Leaving a camera out needs two or more. Add a camera column, or give several sets.")
     return kinds
 
 

@@ -84,6 +84,7 @@ def optimise(
     seed: int,
     checkpoint: Path | None = None,
     validate: Callable[[], float] | None = None,
+    before_step: Callable[[int], object] = lambda step: None,
 ) -> None:
     """Train `model`, which was built in `strategy().scope()`, in place.
 
@@ -115,6 +116,7 @@ def optimise(
     with progress_bar(title, schedule.steps, state.step) as advance:
         while state.step < schedule.steps and state.stale != schedule.patience:
             optimiser.learning_rate = schedule.rate_at(state.step, state.plateaus)
+            before_step(state.step)
             value = float(take_step(batches))
             if not math.isfinite(value):
                 raise FloatingPointError(f"{title}: the loss is {value} at step {state.step}.")

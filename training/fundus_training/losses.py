@@ -50,7 +50,7 @@ def twin_loss(outputs: dict[str, Any], twins: int) -> Any:
         (tf.stop_gradient(outputs[name][:twins]), outputs[name][-twins:]) for name in ("scores", "maps")
     )
     apart = 0.02 * (scores - twin_scores) ** 2 + 3 * (tf.sigmoid(scores) - tf.sigmoid(twin_scores)) ** 2
-    apart += 0.5 * tf.reduce_mean((maps - twin_maps) ** 2, (1, 2))
+    apart += 4 * tf.reduce_mean((tf.sigmoid(maps) - tf.sigmoid(twin_maps)) ** 2, (1, 2))
     return tf.reduce_sum(apart) / max(twins, 4)
 
 

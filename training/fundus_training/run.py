@@ -34,6 +34,8 @@ class Settings:
     match_eyes: bool = True
     leave_out: tuple[str, ...] = ()
     not_retinas: tuple[str, ...] = ()
+    as_published: bool = False
+    paper_split: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class Plan:
     masks: tuple[Mask, ...]
     cache_size: int
     card: Mapping[str, Any]
+    method: Mapping[str, Any] | None = None  # a recipe file as it was read. The designs are then its student.
+    disc_crops: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ class Run:
 
     @property
     def cache(self) -> Cache:
-        return Cache(self.folder / "cache", self.plan.cache_size)
+        return Cache(self.folder / "cache", self.plan.cache_size, self.plan.disc_crops)
 
     @property
     def metrics_file(self) -> Path:

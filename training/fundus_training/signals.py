@@ -25,6 +25,10 @@ def learnable_labels(cases: Sequence[Case]) -> list[str]:
     return sorted(name for name, value in seen if value and (name, False) in seen)
 
 
+def drawn_masks(cases: Sequence[Case]) -> list[str]:
+    return list(dict.fromkeys(name for case in cases for name, parts in case.masks.items() if parts))
+
+
 def readout(label: str, *networks: str) -> Readout:
     """The networks' mean logit, until calibration fits it."""
     return Readout({f"{network}/{label}": 1 / len(networks) for network in networks})

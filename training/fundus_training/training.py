@@ -16,7 +16,10 @@ from fundus_runtime.progress import progress_bar
 from fundus_training.cross_validation import camera_of, cross_validate, folds_of, without
 from fundus_training.loop import is_chief, strategy, wait_for_all
 from fundus_training.measuring import Tally
-from fundus_training.recipes import recipe_named
+from fundus_training.methods.experiment import experiment
+from fundus_training.methods.method import Method, read_method
+from fundus_training.recipe_files import recipe_file
+from fundus_training.recipes import distilled, recipe_named
 from fundus_training.run import Run, Settings, open_run, write_json
 from fundus_training.weights import save_weights
 
@@ -31,6 +34,7 @@ def train(
     data: StrPath | Sequence[StrPath],
     out: StrPath,
     *,
+    recipe: StrPath = "default",
     quick: bool = False,
     not_retinas: Sequence[StrPath] = (),
     leave_out: Sequence[str] = (),
@@ -43,40 +47,60 @@ def train(
     strategy()  # several machines must meet before anything else uses TensorFlow
     paths = [data] if isinstance(data, str | os.PathLike) else data
     settings = Settings(
-        _absolute(paths), not_retinas=_absolute(not_retinas), leave_out=tuple(leave_out), **options
+        _absolute(paths),
+        os.fspath(recipe),
+        not_retinas=_absolute(not_retinas),
+        leave_out=tuple(leave_out),
+        **options,
     )
     settings = replace(settings, budget=settings.budget * (QUICK_BUDGET if quick else 1))
-    recipe, folder = recipe_named(settings.recipe), Path(out)
+    folder, method = Path(out), _method_for(settings)
     if is_chief():
-        _prepare(folder, settings)
+        _prepare(folder, settings, method)
     wait_for_all()
     run = open_run(folder)
-    tallies = {part: Tally() for part in ("validation", "test")}
+    figures = experiment(run) if method else _train_designs(run)
+    if is_chief():
+        write_json(
+            run.metrics_file, {"photographs": {p: len(cases) for p, cases in run.parts.items()}} | figures
+        )
+    wait_for_all()
+    return run
+
+
+def _method_for(settings: Settings) -> Method | None:
+    if (file := recipe_file(settings.recipe)) is None:
+        if settings.as_published or settings.paper_split:
+            raise RunError(f"--as-published and --paper-split do not apply to the {settings.recipe} recipe.")
+        return None
+    if os.environ.get("TF_CONFIG"):
+        raise RunError("A recipe file trains on one machine. Unset TF_CONFIG.")
+    return read_method(file, published=settings.as_published)
+
+
+def _train_designs(run: Run) -> dict[str, Any]:
+    recipe, tallies = recipe_named(run.settings.recipe), {part: Tally() for part in ("validation", "test")}
     for design in run.plan.designs:
-        weights = recipe.train(run, design, run.parts["train"], run.parts["validation"], folder / "work")
+        weights = recipe.train(run, design, run.parts["train"], run.parts["validation"], run.folder / "work")
         if is_chief():
             save_weights(weights, run.weights_file(design))
             tallies["validation"].add(design, weights, run.parts["validation"], run.cache)
             tallies["test"].add(design, weights, run.parts["test"], run.cache)
-    metrics = {"photographs": {part: len(cases) for part, cases in run.parts.items()}}
-    figures = {part: tally.to_dict() for part, tally in tallies.items()} | cross_validate(run, recipe)
-    if is_chief():
-        write_json(run.metrics_file, metrics | figures)
-    wait_for_all()
-    return run
+    return {part: tally.to_dict() for part, tally in tallies.items()} | cross_validate(run, recipe)
 
 
 def _absolute(paths: Sequence[StrPath]) -> tuple[str, ...]:
     return tuple(os.path.abspath(path) for path in paths)  # noqa: PTH100  (symbolic links stay as given)
 
 
-def _prepare(folder: Path, settings: Settings) -> None:
+def _prepare(folder: Path, settings: Settings, method: Method | None) -> None:
     """Leave a run.json for these settings in `folder`, and every photograph in its cache."""
     if (folder / "run.json").exists():
         run = open_run(folder)
-        if changed := [
-            name for name, value in asdict(settings).items() if getattr(run.settings, name) != value
-        ]:
+        changed = [name for name, value in asdict(settings).items() if getattr(run.settings, name) != value]
+        if method and not changed and Method.from_dict(run.plan.method or {}) != method:
+            changed = ["the recipe file has changed"]
+        if changed:
             raise RunError(
                 f"{folder} holds a run with other settings ({', '.join(changed)}). Choose another --out."
             )
@@ -86,12 +110,12 @@ def _prepare(folder: Path, settings: Settings) -> None:
     elif folder.exists() and (folder.is_file() or any(one.name != "cache" for one in folder.iterdir())):
         raise RunError(f"{folder} exists and is not a run. Choose a new or empty folder for --out.")
     else:
-        run = _new_run(folder, settings)
+        run = _new_run(folder, settings, method)
     fill_cache(run)
     run.save()
 
 
-def _new_run(folder: Path, settings: Settings) -> Run:
+def _new_run(folder: Path, settings: Settings, method: Method | None) -> Run:
     cases = read_cases(settings.data, settings.normal)
     cases = _left_in(group_cases(cases, progress_bar) if settings.match_eyes else cases, settings.leave_out)
     parts = split_cases(cases)
@@ -101,6 +125,10 @@ def _new_run(folder: Path, settings: Settings) -> Run:
             "patients, too few to hold some out. `fundus-edge data check` lists the repeated eyes."
         )
     log.info("Photographs: %s.", ", ".join(f"{len(some)} {part}" for part, some in parts.items()))
+    if method:
+        run = distilled.new_run(folder, settings, method, cases)
+        folds_of(run)
+        return run
     run = Run(folder, settings, parts, recipe_named(settings.recipe).plan(settings, parts["train"]))
     learned = {name for design in run.plan.designs for name in design.scores}
     if lost := sorted({name for case in cases for name, value in case.labels.items() if value} - learned):

@@ -30,7 +30,7 @@ class Estimate:
 
 def auc(labels: ArrayLike, scores: ArrayLike) -> float | None:
     """The area under the ROC curve. Ties count half."""
-    return _weighted_auc(labels, scores)(None)
+    return weighted_auc(labels, scores)(None)
 
 
 def roc_curve(labels: ArrayLike, scores: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -61,7 +61,14 @@ def confusion(truth: ArrayLike, said: ArrayLike, weights: np.ndarray | None = No
 def quadratic_kappa(matrix: np.ndarray) -> float | None:
     """Of a confusion matrix. With two classes it is Cohen's kappa."""
     grades = np.arange(len(matrix))
-    penalty = (grades[:, None] - grades) ** 2
+    return _kappa(matrix, (grades[:, None] - grades) ** 2)
+
+
+def cohen_kappa(matrix: np.ndarray) -> float | None:
+    return _kappa(matrix, 1 - np.eye(len(matrix)))
+
+
+def _kappa(matrix: np.ndarray, penalty: np.ndarray) -> float | None:
     by_chance = (penalty * np.outer(matrix.sum(axis=1), matrix.sum(axis=0))).sum()
     return _ratio(by_chance - (penalty * matrix).sum() * matrix.sum(), by_chance)
 
@@ -139,7 +146,7 @@ def widen_at_the_ends(found: Estimate, patients: int) -> Estimate:
 
 
 def estimate_auc(labels: ArrayLike, scores: ArrayLike, groups: Sequence[str] | np.ndarray) -> Estimate | None:
-    found = estimate(_weighted_auc(labels, scores), groups)
+    found = estimate(weighted_auc(labels, scores), groups)
     return found and widen_at_the_ends(found, rarer_class(labels, groups))
 
 
@@ -172,7 +179,8 @@ def _tally(labels: ArrayLike, scores: ArrayLike) -> Callable[[np.ndarray | None]
     return lambda weights: np.bincount(cells, weights, 2 * len(distinct)).reshape(-1, 2)
 
 
-def _weighted_auc(labels: ArrayLike, scores: ArrayLike) -> Callable[[np.ndarray | None], float | None]:
+def weighted_auc(labels: ArrayLike, scores: ArrayLike) -> Callable[[np.ndarray | None], float | None]:
+    """The AUC as a function of the weights."""
     tally = _tally(labels, scores)
 
     def area(weights: np.ndarray | None) -> float | None:

@@ -12,6 +12,7 @@ _COMMANDS = {
     "doctor": "doctor:doctor",
     "data": "data:data",
     "train": "train:train",
+    "recipes": "recipes:recipes",
     "export": "export:export",
     "evaluate": "evaluate:evaluate",
     "calibrate": "calibrate:calibrate",

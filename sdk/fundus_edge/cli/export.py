@@ -38,6 +38,7 @@ def export(run: Path, out: Path, **options: Any) -> None:
 
 def _print(report: "ParityReport") -> None:
     from fundus_runtime.tables import aligned
+    from fundus_training.methods.report import side_by_side
 
     variants = list(report.rows[0].values)
     table = [["Parity on the validation part", "Measure", "n", *variants]]
@@ -47,3 +48,5 @@ def _print(report: "ParityReport") -> None:
     click.echo("\n".join(aligned(table)))
     for network, operators in report.outside_xnnpack.items():
         click.echo(f"Operators of {network} that XNNPACK does not take: {', '.join(operators) or 'none'}")
+    if report.distillation:
+        click.echo("\n" + "\n".join(aligned(side_by_side("Test part", report.distillation))))

@@ -13,7 +13,13 @@ _FOLDER = click.Path(exists=True, file_okay=False)
 @click.command()
 @click.argument("data", nargs=-1, required=True, type=click.Path(exists=True))
 @click.option("--out", required=True, type=click.Path(path_type=Path), help="The run's folder.")
-@click.option("--recipe", default="default", show_default=True, help="default, or builtin.")
+@click.option(
+    "--recipe",
+    default="default",
+    show_default=True,
+    metavar="NAME|FILE",
+    help="`fundus-edge recipes` lists them.",
+)
 @click.option("--normal", metavar="LABEL", help="The label that needs no referral, where it is not evident.")
 @click.option("--quick", is_flag=True, help="The same code on a small budget.")
 @click.option("--budget", type=click.FloatRange(0, min_open=True), default=1.0, help="Times the usual steps.")
@@ -27,16 +33,24 @@ _FOLDER = click.Path(exists=True, file_okay=False)
     "--leave-out", multiple=True, metavar="NAME", help="A camera or a label to keep out of the run."
 )
 @click.option("--not-retinas", multiple=True, type=_FOLDER, help="Everyday pictures, for the builtin recipe.")
+@click.option("--as-published", is_flag=True, help="A published method at its paper's settings. Slow.")
+@click.option("--paper-split", is_flag=True, help="Also measure a recipe file on a split by photograph.")
 def train(data: tuple[str, ...], out: Path, **options: Any) -> None:
     """Train a model on labelled photographs. Repeat the command to resume."""
     from fundus_runtime.evaluation.sections import interval
-    from fundus_training.training import log, train
+    from fundus_runtime.tables import aligned
+    from fundus_training.methods.report import member_tables
+    from fundus_training.training import train
 
+    log = logging.getLogger("fundus_training")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
     run = train(data, out, **options)
-    held = json.loads(run.metrics_file.read_text())["validation"]
+    metrics = json.loads(run.metrics_file.read_text())
+    for table in member_tables(metrics.get("members", {})):
+        click.echo("\n".join(aligned(table)) + "\n")
+    held = metrics["validation"]
     for heads, measure, title in ((held["labels"], "auc", "AUC"), (held["masks"], "dice", "Dice")):
         for name, figures in heads.items():
             if one := figures[measure]:

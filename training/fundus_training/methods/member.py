@@ -31,9 +31,11 @@ class Member:
     decay: str = "cosine"
     batch: int = 16
     epochs: float = 10
+    stop_early: bool = True  # keep the weights that did best on the validation part
 
     picker: str = "gradient-length"  # how the "patches" head chooses what to learn from
     curve: int = 0  # points of its learning curve against random choice
 
     cross_validate: bool = True
     deploy: bool = True  # False: measured for comparison, and left out of the fusion
+    contest: str = ""  # of the members that share one, only the best on the validation part goes on

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fundus_runtime.data.case import Case
+from fundus_runtime.errors import DataError
 from fundus_training.cache import Cache
 from fundus_training.methods.task import Task
 from fundus_training.weights import load_weights, save_weights
@@ -39,6 +40,15 @@ class Study:
         first, second = len(self.train), len(self.train) + len(self.validation)
         return {"train": slice(first), "validation": slice(first, second), "held": slice(second, None)}[part]
 
+    def labelled(self, part: str) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of `cases` in a part whose class is known, and their classes."""
+        targets = self.task.targets(self.cases[self.rows(part)])
+        known = np.flatnonzero(targets[:, 0] >= 0)
+        classes = targets[known].argmax(axis=1)
+        if part == "train" and len(set(classes)) < 2:
+            raise DataError("A round has only one class to train on. Add photographs, or use fewer folds.")
+        return known + (self.rows(part).start or 0), classes
+
 
 @dataclass(frozen=True)
 class Answers:
@@ -48,6 +58,12 @@ class Answers:
     features: np.ndarray | None = None  # for a fusion to join
     masks: Mapping[str, np.ndarray] = field(default_factory=dict)  # bytes, 255 for certain, over the frame
     facts: Mapping[str, Any] = field(default_factory=dict)  # for metrics.json: "parameters", "steps", ...
+
+    @property
+    def said(self) -> np.ndarray:
+        """The probabilities, of a member that has them."""
+        assert self.probabilities is not None
+        return self.probabilities
 
     def save(self, path: Path) -> None:
         arrays = {"probabilities": self.probabilities, "features": self.features}

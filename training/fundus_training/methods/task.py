@@ -66,10 +66,10 @@ class Task:
 
 
 def task_for(kind: Kind, wanted: Sequence[str], cases: Sequence[Case]) -> Task:
-    """The wanted labels that the data can teach or, if it has none of them, all of its own."""
+    """The wanted labels if the data can teach them all, or else all of its own findings."""
     present = learnable_labels(cases)
     if kind == "grades":
-        levels = sorted(((level, name) for name in present if (level := split_level(name))))
+        levels = sorted((level, name) for name in present if (level := split_level(name)))
         if not levels:
             raise DataError(
                 "This recipe learns grades, and the data has none. Add a column such as dr_grade."
@@ -77,7 +77,7 @@ def task_for(kind: Kind, wanted: Sequence[str], cases: Sequence[Case]) -> Task:
         scale = next((level[0] for level, _ in levels if level[0] in wanted), levels[0][0][0])
         return Task(kind, tuple(name for level, name in levels if level[0] == scale))
     findings = [name for name in present if signal_for(name, [], present).role == "finding"]
-    labels = [name for name in wanted if name in present] or findings
+    labels = list(wanted) if wanted and set(wanted) <= set(present) else findings
     if not labels:
         raise DataError(
             "There is nothing to learn: no label has both a positive and a negative photograph in the "

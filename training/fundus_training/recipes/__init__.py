@@ -7,7 +7,6 @@ from typing import Protocol, cast
 
 from fundus_runtime.bundle import Bundle
 from fundus_runtime.data.case import Case
-from fundus_runtime.errors import RunError
 from fundus_runtime.evaluation.observe import Observation
 from fundus_runtime.manifest import Manifest
 from fundus_training.design import Design
@@ -34,6 +33,5 @@ class Recipe(Protocol):
 
 
 def recipe_named(name: str) -> Recipe:
-    if name not in _MODULES:
-        raise RunError(f"There is no recipe named {name!r}. Choose from: {', '.join(_MODULES)}.")
-    return cast(Recipe, import_module(f"{__name__}.{_MODULES[name]}"))
+    """Any name but a module's is a recipe file's, whose network is its student."""
+    return cast(Recipe, import_module(f"{__name__}.{_MODULES.get(name, 'distilled')}"))

@@ -20,7 +20,7 @@ from fundus_training.loop import Schedule
 from fundus_training.recipes.builtin.recipe import DISC, FUNDUS
 from fundus_training.run import Plan, Run, Settings
 from fundus_training.sampling import balanced
-from fundus_training.signals import learnable_labels, signal_for
+from fundus_training.signals import drawn_masks, learnable_labels, signal_for
 from fundus_training.thresholds import calibrated, with_thresholds
 from fundus_training.weights import Weights, builtin_weights_file, imagenet_weights, load_weights
 
@@ -39,6 +39,10 @@ def plan(settings: Settings, cases: Sequence[Case]) -> Plan:
             "There is nothing to learn: no label has both a positive and a negative photograph in the "
             "training part, and there are no masks. `fundus-edge data check` shows the counts."
         )
+    return plan_for(designs, settings, "MobileNetV2")
+
+
+def plan_for(designs: Sequence[Design], settings: Settings, summary: str) -> Plan:
     labels = list(dict.fromkeys(h.name for d in designs for h in d.heads if h.kind == "score" and h.weight))
     gate = {signal.name for signal in load_bundle().manifest.signals if signal.role in ("retina", "defect")}
     if taken := gate.intersection(labels):
@@ -55,7 +59,7 @@ def plan(settings: Settings, cases: Sequence[Case]) -> Plan:
     ]
     start = "the built-in model's trunk" if settings.start == "builtin" else "ImageNet weights"
     card = {
-        "summary": f"MobileNetV2, fine-tuned from {start}, behind the built-in retina and gradability gate.",
+        "summary": f"{summary}, fine-tuned from {start}, behind the built-in retina and gradability gate.",
         "limits": [
             "It has been tested only on a held-out part of its own training data's cameras and patients."
         ],
@@ -65,8 +69,7 @@ def plan(settings: Settings, cases: Sequence[Case]) -> Plan:
 
 def _heads(cases: Sequence[Case]) -> tuple[Head, ...]:
     scores = [Head(name) for name in learnable_labels(cases)]
-    drawn = dict.fromkeys(name for case in cases for name, parts in case.masks.items() if parts)
-    masks = [Head(name, "mask", 2.0) for name in drawn]
+    masks = [Head(name, "mask", 2.0) for name in drawn_masks(cases)]
     # Every network has a `scores` output, so one that only outlines carries a score that nothing reads.
     unused = [Head("unused", weight=0.0)] if masks and not scores else []
     return (*scores, *unused, *masks)
@@ -83,7 +86,13 @@ def draw(run: Run, design: Design, cases: Sequence[Case], work: Path) -> Draw:
 
 
 def train(run: Run, design: Design, cases: Sequence[Case], validation: Sequence[Case], work: Path) -> Weights:
+    # Passes over the data shrink as it grows: about 45 at 50 training photographs, 6 at 4,000.
+    steps = int(np.clip(24 * np.sqrt(len(cases)), 150, 6000))
     held = [case for case in validation if case.view == design.view]
+    return fine_tune(run, design, draw(run, design, cases, work), steps, held, work)
+
+
+def fine_tune(run: Run, design: Design, one: Draw, steps: int, held: Sequence[Case], work: Path) -> Weights:
     held = held[:: 1 + len(held) // _MAX_VALIDATION]
 
     def examples(size: int) -> Iterator[Example]:
@@ -91,11 +100,8 @@ def train(run: Run, design: Design, cases: Sequence[Case], validation: Sequence[
 
     from_builtin = run.settings.start == "builtin"
     start = load_weights(builtin_weights_file(design.view)) if from_builtin else imagenet_weights()
-    # Passes over the data shrink as it grows: about 45 at 50 training photographs, 6 at 4,000.
-    steps = int(np.clip(24 * np.sqrt(len(cases)), 150, 6000))
     schedule = Schedule(steps, 4e-4 if from_builtin else 1e-3, patience=5).scaled(run.settings.budget)
     phase = Phase(schedule, frozen=3 if design.view == "field" else 2, mask_gain=30)
-    one = draw(run, design, cases, work)
     return fit(design, start, [phase], one, work, run.settings.seed, examples if held else None)
 
 
