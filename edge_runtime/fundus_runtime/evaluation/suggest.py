@@ -129,7 +129,7 @@ def _repeated(source: str, trained_on: set[str], originals: dict[bytes, str]) ->
 
 def _photographs(paths: Iterable[Location]) -> list[str]:
     """Without the overlays and masks that `screen` saved into these folders."""
-    given = dict.fromkeys(map(os.fspath, paths))
+    given = dict.fromkeys(os.fspath(path) for path in paths)
     saved = (OVERLAY_SUFFIX, MASK_SUFFIX)
     if found := [path for path in find_photographs(given) if path in given or not path.endswith(saved)]:
         return found

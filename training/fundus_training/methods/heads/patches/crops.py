@@ -44,7 +44,7 @@ class Crops:
 
 def _spotted(random: Random, patch: np.ndarray) -> np.ndarray:
     """With a few dark or bright spots near its centre. They start the learning where no lesion is drawn."""
-    spots = np.zeros((PATCH, PATCH), np.float32)
+    spots: np.ndarray = np.zeros((PATCH, PATCH), np.float32)
     for _ in range(random.integers(1, 4)):
         x, y = (PATCH / 2 + random.uniform(-7, 7, 2)).tolist()
         width = log_uniform(random, 2.5, 16)

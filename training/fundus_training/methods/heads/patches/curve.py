@@ -43,7 +43,8 @@ def learning_curve(
 
     def follow(picker: str, repeat: int) -> list[np.ndarray]:
         """The answers for `held` at each size."""
-        random, said = np.random.default_rng((seed, repeat)), []
+        random = np.random.default_rng((seed, repeat))
+        said: list[np.ndarray] = []
         chosen, dense = list(range(sizes[0])), network.dense.get_weights()
         for size in sizes:
             rest = sorted(set(range(len(pool))) - set(chosen))

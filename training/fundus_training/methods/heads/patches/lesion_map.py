@@ -37,7 +37,7 @@ def map_auc(scored: Scored) -> dict[str, Any] | None:
 
 
 def save_sheet(scored: Scored, cache: Cache, path: Path) -> None:
-    """A column for each of a few diseased photographs: as taken, with likely lesions outlined, and the map."""
+    """A few diseased photographs in columns: as taken, with likely lesions outlined, and the map."""
     columns = []
     for one, logits in [pair for pair in scored if pair[0].target or pair[0].drawn.any()][:_SHOWN]:
         pixels, heat = warp(cache.load(one.case), _SIDE).pixels, lesion_map(one, logits, _SIDE)
