@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import cycle
 from pathlib import Path
 
@@ -10,9 +10,10 @@ import cv2
 import numpy as np
 
 from fundus_runtime.decision import NOTICE
-from fundus_runtime.photograph import Source, open_photograph
+from fundus_runtime.errors import DataError
+from fundus_runtime.photograph import Source, find_photographs, open_photograph
 from fundus_runtime.result import Result
-from fundus_runtime.tables import decision_words
+from fundus_runtime.tables import decision_words, printable
 
 Colour = tuple[int, int, int]
 
@@ -150,3 +151,12 @@ def _captioned(picture: np.ndarray, result: Result) -> np.ndarray:
         pen.text((em, y), text, colour, font)
         y += step
     return np.array(page)[: y + em // 2]
+
+
+def photographs_to_screen(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
+    """Overlays and masks that an earlier run saved into these folders are not patients' photographs."""
+    given = [os.fspath(path) for path in paths]
+    named, saved = set(given), (OVERLAY_SUFFIX, MASK_SUFFIX)
+    if found := [path for path in find_photographs(given) if path in named or not path.endswith(saved)]:
+        return found
+    raise DataError(printable(f"There are no photographs in {', '.join(given) or 'an empty list'}."))

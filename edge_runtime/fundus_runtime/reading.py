@@ -23,8 +23,10 @@ class Reading:
     sessions: Mapping[str, Session]
     stopwatch: Stopwatch
     keep_features: bool = False
+    keep_slopes: bool = False
     scores: dict[str, float] = field(default_factory=dict)
     features: dict[str, np.ndarray] = field(default_factory=dict)
+    slopes: dict[str, np.ndarray] = field(default_factory=dict)
     _maps: dict[str, Region] = field(default_factory=dict)
     _masks: dict[str, Region] = field(default_factory=dict)
 
@@ -32,7 +34,8 @@ class Reading:
         pixels = prepare(frame.pixels, frame.inside, network.steps)
         self.stopwatch.lap("preprocess")
         wanted = ["scores", "maps"]
-        wanted += ["masks"] * bool(network.masks) + ["features"] * bool(network.probes or self.keep_features)
+        wanted += ["masks"] * bool(network.masks)
+        wanted += ["features"] * bool(network.probes or self.keep_features or self.keep_slopes)
         outputs = self.sessions[network.name].run(pixels, wanted)
         self.stopwatch.lap(f"network:{network.name}")
         if not np.isfinite(outputs["scores"]).all():
@@ -51,6 +54,8 @@ class Reading:
                 self._masks[f"{network.name}/{name}"] = Region(logits, masks.to_photograph)
         if self.keep_features:
             self.features[network.name] = outputs["features"].mean(axis=(0, 1))
+        if self.keep_slopes:
+            self.slopes |= score_slopes(network, outputs)
         self.stopwatch.lap("postprocess")
 
     def discard_scores(self, network: Network) -> None:
@@ -73,3 +78,17 @@ class Reading:
         readout = signal.readout(self.scores)
         assert readout is not None
         return self._maps[next(iter(readout.weights))]
+
+
+def score_slopes(network: Network, outputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """By "network/score", the score's gradient in its own kernel and, last, its bias.
+
+    A score is its map's mean plus its peak, and a probe is a mean alone.
+    """
+    cells = outputs["features"].reshape(-1, outputs["features"].shape[-1])
+    peaks = outputs["maps"].reshape(len(cells), -1).argmax(axis=0)
+    mean = np.append(cells.mean(axis=0), 1)
+    slopes = dict.fromkeys(network.probes, mean) | {
+        name: mean + np.append(cells[peak], 1) for name, peak in zip(network.scores, peaks, strict=True)
+    }
+    return {f"{network.name}/{name}": slope for name, slope in slopes.items()}

@@ -24,6 +24,7 @@ class Result(Verdict):
     model: Mapping[str, str] = field(default_factory=dict)
     scores: Mapping[str, float] = field(default_factory=dict, repr=False)  # raw logits, "network/score"
     features: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)
+    slopes: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)  # see `score_slopes`
     regions: Mapping[str, Region | None] = field(default_factory=dict, repr=False)
     activations: Mapping[str, Region] = field(default_factory=dict, repr=False)
     timings: Mapping[str, float] = field(default_factory=dict, repr=False)  # milliseconds a stage

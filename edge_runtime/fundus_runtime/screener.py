@@ -47,6 +47,7 @@ class Screener:
         threads: int | None = None,
         *,
         keep_features: bool = False,
+        keep_slopes: bool = False,
         **backend_options: Any,
     ) -> None:
         if threads is not None and threads < 1:
@@ -55,7 +56,7 @@ class Screener:
         self.manifest = self.bundle.manifest
         self.backend = choose_backend(backend)
         self.threads = threads
-        self._keep_features = keep_features
+        self._keep = keep_features, keep_slopes
         self._backend_options = backend_options
         self._idle: dict[int, deque[dict[str, Session]]] = {}
         self._model = {"name": self.manifest.name, "checksum": self.bundle.checksum, "backend": self.backend}
@@ -124,7 +125,7 @@ class Screener:
         detail = max(network.size for network in self.manifest.networks)
         view = load_view(photo, detail, stopwatch, whole=crop, inverted=inverted)
         with self.sessions(threads) as sessions:
-            reading = Reading(self.manifest, sessions, stopwatch, self._keep_features)
+            reading = Reading(self.manifest, sessions, stopwatch, *self._keep)
             if view.field is None:
                 verdict = no_retina("no_field")
             elif view.grey and self.manifest.needs_colour:
@@ -146,6 +147,7 @@ class Screener:
             model=self._model,
             scores=reading.scores,
             features=reading.features,
+            slopes=reading.slopes,
             regions=regions,
             activations={
                 s.name: reading.activation(s) for s in self.manifest.findings if s.name in verdict.findings

@@ -22,9 +22,9 @@ from fundus_runtime.bundle import load_bundle, save_bundle
 from fundus_runtime.errors import DataError
 from fundus_runtime.evaluation.gradient_length import expected_gradient_length
 from fundus_runtime.evaluation.seen import fingerprint
-from fundus_runtime.evaluation.slopes import SlopeScreener, score_slopes
 from fundus_runtime.evaluation.suggest import finding_length, suggest
 from fundus_runtime.manifest import Network, Probe, Readout
+from fundus_runtime.reading import score_slopes
 from fundus_runtime.result import Result
 
 
@@ -81,14 +81,14 @@ def test_a_finding_agrees_with_finite_differences(seed):
     expected = chance(weights) * by_differences(lambda w: -np.log(chance(w)), weights)
     expected += (1 - chance(weights)) * by_differences(lambda w: -np.log(1 - chance(w)), weights)
     slopes = score_slopes(network, {"features": features, "maps": features @ weights[:-1, :2]})
-    result = Result("refer", (), scores=scores(weights), features=slopes)
+    result = Result("refer", (), scores=scores(weights), slopes=slopes)
     assert finding_length(readout, result) == pytest.approx(expected, rel=1e-5)
 
 
-def test_watching_changes_no_score():
-    result = SlopeScreener().screen(SAMPLE_PHOTOGRAPH)
+def test_keeping_slopes_changes_no_score():
+    result = fundus_edge.Screener(keep_slopes=True).screen(SAMPLE_PHOTOGRAPH)
     assert result.scores == fundus_edge.Screener().screen(SAMPLE_PHOTOGRAPH).scores
-    assert result.features.keys() == result.scores.keys()
+    assert result.slopes.keys() == result.scores.keys()
 
 
 def test_the_longest_come_first_on_any_number_of_threads(paths):
@@ -112,7 +112,9 @@ def test_only_findings_count_and_the_least_sure_is_named(paths):
     bundle = changed(bundle, signals=(*signals, unsure))
     (one,) = suggest(paths[0], bundle).chosen
     assert (one.finding, round(one.probability, 1)) == (unsure.name, 0.5)
-    alone = finding_length(unsure.readouts[0], SlopeScreener(bundle).screen(paths[0]))
+    alone = finding_length(
+        unsure.readouts[0], fundus_edge.Screener(bundle, keep_slopes=True).screen(paths[0])
+    )
     assert one.gradient_length == pytest.approx(alone)
 
 

@@ -11,16 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from fundus_runtime.bundle import Bundle
-from fundus_runtime.errors import DataError
 from fundus_runtime.evaluation.gradient_length import expected_gradient_length
 from fundus_runtime.evaluation.seen import fingerprint
-from fundus_runtime.evaluation.slopes import SlopeScreener
 from fundus_runtime.manifest import Manifest, Readout
-from fundus_runtime.overlay import MASK_SUFFIX, OVERLAY_SUFFIX
-from fundus_runtime.photograph import find_photographs
+from fundus_runtime.overlay import photographs_to_screen
 from fundus_runtime.progress import progress_bar
 from fundus_runtime.result import Result
-from fundus_runtime.tables import printable
+from fundus_runtime.screener import Screener
 
 Location = str | os.PathLike[str]
 
@@ -66,8 +63,8 @@ def suggest(
     """
     if count < 1:
         raise ValueError(f"count must be 1 or more, not {count}.")
-    photographs = _photographs([paths] if isinstance(paths, str | os.PathLike) else paths)
-    screener = SlopeScreener(model, backend, threads)
+    photographs = photographs_to_screen([paths] if isinstance(paths, str | os.PathLike) else paths)
+    screener = Screener(model, backend, threads, keep_slopes=True)
     trained_on = set(screener.manifest.card.get("trained_on", ()))
     originals: dict[bytes, str] = {}
     passed_over = []
@@ -86,10 +83,10 @@ def suggest(
 
 
 def finding_length(readout: Readout, result: Result) -> float:
-    """The expected gradient length of one yes-or-no answer, in a `SlopeScreener`'s result."""
+    """The expected gradient length of one yes-or-no answer, in a result that has its slopes."""
     probability = readout.probability(result.scores)
     # No two scores share a weight, so their gradients are at right angles.
-    squared = sum(np.square(weight * result.features[name]).sum() for name, weight in readout.weights.items())
+    squared = sum(np.square(weight * result.slopes[name]).sum() for name, weight in readout.weights.items())
     return float(expected_gradient_length(np.array([1 - probability, probability]), np.diag([0, squared])))
 
 
@@ -125,12 +122,3 @@ def _repeated(source: str, trained_on: set[str], originals: dict[bytes, str]) ->
         return "copy", f"The same bytes as {originals[checksum]}"
     originals[checksum] = source
     return None
-
-
-def _photographs(paths: Iterable[Location]) -> list[str]:
-    """Without the overlays and masks that `screen` saved into these folders."""
-    given = dict.fromkeys(os.fspath(path) for path in paths)
-    saved = (OVERLAY_SUFFIX, MASK_SUFFIX)
-    if found := [path for path in find_photographs(given) if path in given or not path.endswith(saved)]:
-        return found
-    raise DataError(printable(f"There are no photographs in {', '.join(given) or 'an empty list'}."))

@@ -52,21 +52,13 @@ def screen(
     Exits with 1 if a file cannot be read; the others are still screened.
     """
     from fundus_runtime.builtin import SAMPLE_PHOTOGRAPH
-    from fundus_runtime.overlay import MASK_SUFFIX, OVERLAY_SUFFIX, PictureFolders
-    from fundus_runtime.photograph import find_photographs
+    from fundus_runtime.overlay import PictureFolders, photographs_to_screen
     from fundus_runtime.screener import Screener
-    from fundus_runtime.tables import WRITERS, printable
+    from fundus_runtime.tables import WRITERS
 
     if not paths and not sample:
         raise click.UsageError("Name a photograph or a folder, or pass --sample.")
-    given = dict.fromkeys(paths)
-    found = find_photographs([SAMPLE_PHOTOGRAPH, *paths] if sample else paths)
-    # Pictures that an earlier run saved into these folders are not patients' photographs.
-    photographs = [
-        path for path in found if path in given or not path.endswith((OVERLAY_SUFFIX, MASK_SUFFIX))
-    ]
-    if not photographs:
-        raise click.ClickException(printable(f"There are no photographs in {', '.join(paths)}."))
+    photographs = photographs_to_screen([SAMPLE_PHOTOGRAPH, *paths] if sample else paths)
     options: dict[str, Any] = {"delegate": delegate} if delegate else {}
     screener = Screener(model, backend, threads, **options)
     folders = PictureFolders(overlays, masks)

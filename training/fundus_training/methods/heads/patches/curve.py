@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fundus_runtime.evaluation.metrics import confusion, estimates, quadratic_kappa
+from fundus_runtime.evaluation.metrics import cohen_kappa, confusion, estimates, quadratic_kappa
 from fundus_training.methods.heads.patches.choice import PICKERS, best_photographs
 from fundus_training.methods.heads.patches.grading import grade, pooled
 from fundus_training.methods.heads.patches.learning import fine_tune, pretrain, scan
@@ -85,11 +85,8 @@ def _agreement(task: Task, held: Sequence[Photograph], runs: np.ndarray) -> dict
 
     def measures(weights: np.ndarray) -> dict[str, float | None]:
         matrix = confusion(truth, runs.ravel(), np.tile(weights, len(runs)))
-        accuracy = float(matrix.trace() / matrix.sum())
-        if task.kind != "classes":
-            return {"kappa": quadratic_kappa(matrix), "accuracy": accuracy}
-        luck = float(matrix.sum(axis=0) @ matrix.sum(axis=1) / matrix.sum() ** 2)  # classes have no order
-        return {"kappa": (accuracy - luck) / (1 - luck) if luck < 1 else None, "accuracy": accuracy}
+        kappa = quadratic_kappa if task.kind == "grades" else cohen_kappa
+        return {"kappa": kappa(matrix), "accuracy": float(matrix.trace() / matrix.sum())}
 
     found = estimates(measures, [one.case.group for one in held])
     return {name: estimate and estimate.to_dict() for name, estimate in found.items()}

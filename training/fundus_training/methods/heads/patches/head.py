@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from fundus_runtime.errors import DataError
-from fundus_training.loop import is_chief
 from fundus_training.methods.heads.patches.curve import learning_curve
 from fundus_training.methods.heads.patches.grading import grade, pooled
 from fundus_training.methods.heads.patches.learning import fine_tune, planned_steps, pretrain, scan
@@ -24,8 +23,6 @@ _TIMED = 15
 
 def train_patches(member: Member, study: Study) -> Answers:
     """Probabilities and a map of lesions for each of the study's cases."""
-    if not study.task.exclusive:
-        raise DataError('The "patches" head gives a photograph one class or grade, not several labels.')
     if not (study.task.targets(study.train) >= 0).any():
         raise DataError('The "patches" head needs training photographs with a class or grade.')
     member, work = replace(member, epochs=member.epochs * study.budget), study.work / member.name
@@ -48,8 +45,7 @@ def train_patches(member: Member, study: Study) -> Answers:
         facts["patch_auc"] = area
     if study.exhibits:
         facts["latency_ms"] = _latency(network, dense, photographs[:_TIMED])
-        if is_chief():
-            save_sheet(scored[validation], study.cache, study.exhibits / f"{member.name}.png")
+        save_sheet(scored[validation], study.cache, study.exhibits / f"{member.name}.png")
         if member.curve:
             facts["learning_curve"] = learning_curve(
                 member, study.task, photographs[train], photographs[held], work / "curve", study.seed

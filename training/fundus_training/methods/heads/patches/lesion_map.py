@@ -8,16 +8,14 @@ import cv2
 import numpy as np
 
 from fundus_runtime.evaluation.metrics import auc, estimate_mean
-from fundus_runtime.files import replacing
-from fundus_training.augment.camera import warp
 from fundus_training.cache import Cache
 from fundus_training.methods.heads.patches.network import chance
 from fundus_training.methods.heads.patches.photographs import Photograph
+from fundus_training.methods.sheets import write_sheet
 
 _PRIOR = -2.0  # log odds: half of the patches in training are lesions, but an eye has far fewer
 _SHOWN = 4
 _SIDE = 384
-_OUTLINE = (0, 255, 255)
 
 Scored = Sequence[tuple[Photograph, np.ndarray]]  # with each cell's logit
 
@@ -37,14 +35,6 @@ def map_auc(scored: Scored) -> dict[str, Any] | None:
 
 
 def save_sheet(scored: Scored, cache: Cache, path: Path) -> None:
-    """A few diseased photographs in columns: as taken, with likely lesions outlined, and the map."""
-    columns = []
-    for one, logits in [pair for pair in scored if pair[0].target or pair[0].drawn.any()][:_SHOWN]:
-        pixels, heat = warp(cache.load(one.case), _SIDE).pixels, lesion_map(one, logits, _SIDE)
-        outlines, _ = cv2.findContours((heat > 127).astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
-        outlined = cv2.drawContours(pixels.copy(), outlines, -1, _OUTLINE)
-        photographs = cv2.cvtColor(np.vstack([pixels, outlined]), cv2.COLOR_RGB2BGR)
-        columns.append(np.vstack([photographs, cv2.applyColorMap(heat, cv2.COLORMAP_INFERNO)]))
-    if columns:
-        with replacing(path) as file:
-            file.write(cv2.imencode(".png", np.hstack(columns))[1].tobytes())
+    shown = [(one, logits) for one, logits in scored if one.target or one.drawn.any()][:_SHOWN]
+    maps = [lesion_map(one, logits, _SIDE) / 255 for one, logits in shown]
+    write_sheet(path, [cache.load(one.case) for one, _ in shown], maps, _SIDE)
