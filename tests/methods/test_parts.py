@@ -21,7 +21,7 @@ from fundus_training.methods.member import Member
 from fundus_training.methods.parts.fusions import FUSIONS
 from fundus_training.methods.parts.losses import LOSSES
 from fundus_training.methods.parts.samplers import balanced, resampled, with_flipped_labels
-from fundus_training.methods.selection import capped
+from fundus_training.methods.selection import capped, dealt_by_photograph
 from fundus_training.methods.study import Answers, Study
 from fundus_training.methods.task import Task, task_for
 
@@ -200,6 +200,14 @@ def test_a_limit_keeps_the_same_photographs_for_a_label_whatever_other_labels_th
     alone = capped(list(map(BINARY.relabel, cases)), BINARY, 20)
     together = capped(cases, Task("labels", ("a", "b")), 20)
     assert len(alone) == 40 and capped(list(map(BINARY.relabel, together)), BINARY, 20) == alone
+
+
+def test_a_split_by_photograph_differs_only_in_who_is_where():
+    parts = {"train": cases_of(THREE, [0, 1, 2] * 20), "test": cases_of(THREE, [0, 0, 1] * 5, 100)}
+    dealt = dealt_by_photograph(parts, 0)
+    assert all((THREE.targets(dealt[part]) == THREE.targets(parts[part])).all() for part in parts)
+    assert len({one.path for some in dealt.values() for one in some}) == 75
+    assert {one.path for one in dealt["test"]} != {one.path for one in parts["test"]}
 
 
 def test_the_rate_drops_tenfold_at_each_plateau_down_to_its_floor():

@@ -16,6 +16,7 @@ from fundus_training.measuring import Tally
 from fundus_training.methods.figures import class_figures, mask_figures, overlaps
 from fundus_training.methods.method import TEACHER, Method
 from fundus_training.methods.rounds import run_round
+from fundus_training.methods.selection import dealt_by_photograph
 from fundus_training.methods.study import Answers, Study
 from fundus_training.methods.task import Task
 from fundus_training.run import Run
@@ -39,8 +40,7 @@ def experiment(run: Run) -> dict[str, Any]:
     (study, found), members = _split(run, run.parts, "grouped")
     found[TEACHER].save(teacher_file(run))
     if run.settings.paper_split:
-        alone = [replace(case, group=f"photograph {case.source}/{case.name}") for case in study.cases]
-        for name, figures in _split(run, split_cases(alone), "random")[1].items():
+        for name, figures in _split(run, dealt_by_photograph(run.parts, study.seed), "random")[1].items():
             members[name]["paper_split"] = figures
     members = {name: dict(found[name].facts) | figures for name, figures in members.items()}
     task = study.task

@@ -36,7 +36,13 @@ _CHOICES: dict[str, Collection[str]] = {
     "decay": DECAYS,
     "picker": PICKERS,
 }
-_RANGES = {"size": (32, 1024), "crop": (0.25, 1), "views": (0, 100), "tuned": (0, 5), "hidden": (1, 8192)}
+_RANGES: dict[str, tuple[float, float]] = {
+    "size": (32, 1024),
+    "crop": (0.25, 1),
+    "views": (0, 100),
+    "tuned": (0, 5),
+    "hidden": (1, 8192),
+}
 _RANGES |= {"dropout": (0, 0.9), "gamma": (0, 10), "sigma": (0.01, 10), "switch": (0, 1), "flipped": (0, 0.5)}
 _RANGES |= {
     "rate": (1e-8, 1),

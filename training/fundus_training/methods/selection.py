@@ -2,10 +2,14 @@
 
 import hashlib
 import math
-from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from fundus_runtime.data.case import Case
+from fundus_runtime.data.splits import Part
 from fundus_training.methods.task import Task
 
 _FEWEST = 20  # of a class, however small the budget
@@ -27,3 +31,19 @@ def capped(cases: Sequence[Case], task: Task, limit: float) -> list[Case]:
             kept.add(case.path)
         counts.update(kinds)
     return [case for case in cases if case.path in kept]
+
+
+def dealt_by_photograph(parts: Mapping[Part, Sequence[Case]], seed: int) -> dict[Part, list[Case]]:
+    """The papers' kind of split, which lets a patient be on both sides.
+
+    Each part keeps its count of each class, so that nothing else differs from the split by patient.
+    """
+
+    def kind(case: Case) -> Hashable:
+        return *sorted(case.labels.items()), any(case.masks.values())
+
+    cases = [case for some in parts.values() for case in some]
+    piles: dict[Hashable, list[Case]] = defaultdict(list)
+    for index in np.random.default_rng(seed).permutation(len(cases)).tolist():
+        piles[kind(cases[index])].append(replace(cases[index], group=f"photograph {index}"))
+    return {part: [piles[kind(case)].pop() for case in some] for part, some in parts.items()}

@@ -10,7 +10,7 @@ import numpy as np
 from fundus_runtime.data.case import Case
 from fundus_training.augment.camera import other_camera, reframe_crop, warp
 from fundus_training.augment.not_retinas import not_a_retina
-from fundus_training.augment.paint import distance, log_uniform
+from fundus_training.augment.paint import log_uniform
 from fundus_training.example import Draw, Example, Random
 from fundus_training.recipes.builtin.cups import CUPS, cup_within
 from fundus_training.recipes.builtin.library import Library, is_hazy, key
@@ -36,10 +36,10 @@ class _Discs:
 
     def draw(self) -> Draw:
         shares: list[tuple[float, Draw, object]] = [
-            (25, self._given, self._crops),
+            (32, self._given, self._crops),
             (6, lambda random, size: self._cut(random, self._outlined, size), self._outlined),
-            (14, lambda random, size: self._cut(random, self._cupped, size), self._cupped),
-            (42, lambda random, size: self._cut(random, self._found, size), self._found),
+            (9, lambda random, size: self._cut(random, self._cupped, size), self._cupped),
+            (40, lambda random, size: self._cut(random, self._found, size), self._found),
             (6, self._spoiled, self._clear),
             (2, self._elsewhere, self._clear),
             (5, self._not_a_retina, True),
@@ -49,32 +49,11 @@ class _Discs:
     def _given(self, random: Random, size: int) -> Example:
         example = reframe_crop(random, self._library.load(self._crops(random)), size, zoom=0.95)
         example = self._without_echoes(example)
-        if random.random() < 0.15:
-            example = self._smaller_cup(random, example)
-        if (
-            random.random() < 0.6
-        ):  # as coarse as a disc in a small photograph: sharpness must not mean glaucoma
+        if random.random() < 0.35:  # as coarse as a small photograph's: sharpness must not mean glaucoma
             side = int(log_uniform(random, 0.45, 1) * size)
             small = cv2.resize(example.pixels, (side, side), interpolation=cv2.INTER_AREA)
             example = example.painted(cv2.resize(small, (size, size)))
         return other_camera(random, example)
-
-    @staticmethod
-    def _smaller_cup(random: Random, example: Example) -> Example:
-        """Pull the disc's inside to its centre: the outlined cups are nearly all large, unlike most."""
-        centre, diameter = disc_circle(example)
-        x, y = (centre + 1) * example.size / 2 - 0.5
-        away = np.minimum(distance(example.size, *centre) / (diameter / 2), 1)
-        squeeze = random.uniform(0.3, 2.5)
-        pull = (1 + squeeze) / (1 + squeeze * away)  # 1 at the disc's edge and beyond
-        rows, columns = np.indices(away.shape, np.float32)
-        maps = (x + (columns - x) * pull).astype(np.float32), (y + (rows - y) * pull).astype(np.float32)
-        pixels, cup = (
-            cv2.remap(np.asarray(one), *maps, cv2.INTER_LINEAR)
-            for one in (example.pixels, example.masks["cup"])
-        )
-        labels = {name: value for name, value in example.labels.items() if name != "glaucoma"}
-        return replace(example, pixels=pixels, labels=labels, masks={**example.masks, "cup": cup})
 
     @staticmethod
     def _without_echoes(example: Example) -> Example:

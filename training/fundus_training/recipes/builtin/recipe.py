@@ -64,7 +64,7 @@ PHASES = {
     ),
     "disc": (
         Phase(Schedule(2400, 1.2e-3), frozen=1, mask_gain=5),
-        Phase(Schedule(2200, 7e-4), frozen=1, mask_gain=5, twins=1),
+        Phase(Schedule(1500, 5e-4), frozen=1, mask_gain=5, twins=1, kept=1 / 3),
     ),
 }
 
