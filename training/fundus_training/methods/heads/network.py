@@ -18,7 +18,7 @@ from fundus_training.methods.member import Member
 from fundus_training.methods.parts.losses import LOSSES
 from fundus_training.methods.study import Study
 
-_FEWEST_STEPS = 10
+_FEWEST_STEPS = 60  # at the whole budget, however few the photographs
 _LOWEST_RATE = 1e-4  # to which plateaus can bring it
 _CHUNK = 16
 
@@ -65,7 +65,9 @@ class Network:
     ) -> int:
         """Returns the steps. An example is its target, then its encoding or, without `views`, its pixels."""
         member = self.member
-        steps = max(_FEWEST_STEPS, math.ceil(member.epochs * study.budget * photographs / member.batch))
+        steps = max(
+            10, math.ceil(study.budget * max(_FEWEST_STEPS, member.epochs * photographs / member.batch))
+        )
         plateaus = member.decay == "plateau"
         schedule = Schedule(
             steps,
