@@ -12,8 +12,10 @@ from fundus_edge import SAMPLE_PHOTOGRAPH, Screener, export, from_bgr, train
 from fundus_edge.cli import main
 from fundus_runtime.bench.cli import main as bench
 from fundus_runtime.errors import RunError
-from fundus_training.methods.experiment import teacher_file
-from fundus_training.methods.study import Answers
+from fundus_training.methods.experiment import method_of, teacher_file
+from fundus_training.methods.rounds import run_round
+from fundus_training.methods.study import Answers, Study
+from fundus_training.methods.task import Task
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "recipe.toml"
 OWN = """
@@ -129,13 +131,12 @@ def test_dr_active(clinic, tmp_path):
 
 def test_adding_a_disease_changes_no_other_detector(clinic, tmp_path):
     (recipe := tmp_path / "own.toml").write_text(OWN)
-    one = table(clinic, tmp_path / "t.csv", "scar", lambda n: n % 2)
-    first = trained(one, tmp_path / "one", recipe, 1.0)[0]
-    two = table(clinic, tmp_path / "t.csv", "blot,scar", lambda n: f"{n // 2 % 2},{n % 2}")
-    second = trained(two, tmp_path / "two", recipe, 1.0)[0]
-    assert [case.path for case in first.parts["train"]] == [case.path for case in second.parts["train"]]
-    alone, beside = (Answers.load(teacher_file(run)).said[:, -1] for run in (first, second))
-    assert alone == pytest.approx(beside, abs=1e-5) and alone.std() > 0
+    data = table(clinic, tmp_path / "t.csv", "blot,scar", lambda n: f"{n // 2 % 2},{n % 2}")
+    run = trained(data, tmp_path / "run", recipe)[0]
+    parts = [run.parts[part] for part in ("train", "validation", "test")]
+    study = Study(Task("labels", ("scar",)), run.cache, *parts, tmp_path / "alone", 0, run.settings.budget)
+    alone = run_round(method_of(run)[0], study)["teacher"].said[:, 0]
+    assert alone == pytest.approx(Answers.load(teacher_file(run)).said[:, 1], abs=1e-5) and alone.std() > 0
 
 
 def test_a_run_goes_on_only_with_the_same_recipe_and_exports_without_its_file(clinic, tmp_path):

@@ -110,7 +110,9 @@ def optimise(
         optimiser.apply_gradients([pair for pair in pairs if pair[0] is not None])
         return value
 
-    take_step = tf.function(lambda batches: plan.reduce("sum", plan.run(learn, (next(batches),)), None))
+    take_step = tf.function(
+        lambda batches: plan.reduce("sum", plan.run(learn, (next(batches),)), None), autograph=False
+    )
     batches = iter(_batches(batch, count, seed, state.step))
     saved, recent = time.monotonic(), math.nan
     with progress_bar(title, schedule.steps, state.step) as advance:

@@ -44,8 +44,8 @@ class Network:
         self.member = member
         self._frozen, self._tuned = stages[: kind.stages - tuned], stages[kind.stages - tuned :]
         self._reads = {"unet": "levels", "flat": "map"}.get(member.head, "mean")
-        self._encode = tf.function(self._front, reduce_retracing=True)
-        self._answer = tf.function(self._back, reduce_retracing=True)
+        self._encode = tf.function(self._front, reduce_retracing=True, autograph=False)
+        self._answer = tf.function(self._back, reduce_retracing=True, autograph=False)
 
     def encoded(self, study: Study) -> Encoded:
         kept = "map" if self._tuned and self._reads == "mean" else self._reads
