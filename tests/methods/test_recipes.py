@@ -129,6 +129,27 @@ def test_dr_active(clinic, tmp_path):
     assert result.dr_grade is not None and "lesions" in result.regions
 
 
+def test_whole_networks_learn_from_fresh_views_as_the_papers_do(clinic, tmp_path):
+    (recipe := tmp_path / "own.toml").write_text("""
+    [defaults]
+    backbone = "small_cnn"
+    size = 48
+    augment = ["flips"]
+    [[member]]
+    head = "flat"
+    optimiser = "sgd"
+    rate = 0.01
+    decay = "plateau"
+    [[member]]
+    name = "unet"
+    head = "unet"
+    hidden = [8, 8]
+    rate = 0.003
+    """)
+    teacher = trained(clinic, tmp_path / "run", recipe, 1.0)[1]["teacher"]["test"]
+    assert teacher["auc"]["value"] > 0.9 and teacher["dice"]["value"] > 0.6
+
+
 def test_adding_a_disease_changes_no_other_detector(clinic, tmp_path):
     (recipe := tmp_path / "own.toml").write_text(OWN)
     data = table(clinic, tmp_path / "t.csv", "blot,scar", lambda n: f"{n // 2 % 2},{n % 2}")

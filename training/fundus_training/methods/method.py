@@ -179,6 +179,6 @@ def _checked(method: Method) -> Method:
             raise RunError(f'the U-Net {member.name} cannot have crop or tune, or go with task = "labels".')
     if method.folds == 1:
         raise RunError("folds must be 0, for none, or 2 or more.")
-    if not any(member.deploy and member.head != "unet" for member in method.members):
-        raise RunError("it needs a classifier that is deployed.")
+    if not any(one.deploy and one.cross_validate and one.head != "unet" for one in method.members):
+        raise RunError("it needs a classifier with deploy and cross_validate left true.")
     return method

@@ -10,8 +10,9 @@ CARD = {
         "All its toxoplasmosis comes from two hospitals, where many patients are children.",
         "Gradability and aim were learned from degraded and cropped copies of real photographs, and disc "
         "outlines beyond IDRiD and DRISHTI-GS from its own (all model-labelled).",
-        "The cup was learned from DRISHTI-GS alone, and the cup-to-disc ratio reads high on other cameras.",
-        "The bands of a 256-colour palette can pass for lesions. Screen the camera's own file.",
+        "The cup was learned from 38 DRISHTI-GS discs and 157 model-labelled ones. Beyond DRISHTI-GS, the "
+        "cup-to-disc ratio has not been checked against a specialist's.",
+        "A palette or heavy compression can hide small lesions or pass for them. Screen the camera's file.",
         "Probabilities are calibrated to its validation photographs, where disease is far more common "
         "than in a screening clinic.",
     ],
