@@ -73,12 +73,7 @@ def test_a_disc_crop_is_screened_for_glaucoma_alone(screener):
     assert screener.screen_disc(RETINA[500:840, 800:1140]).decision == "retake"
 
 
-BANDED = pytest.mark.xfail(reason="the built-in model can take a palette's bands for lesions: docs/model.md")
-
-
-@pytest.mark.parametrize(
-    "form", [pytest.param(form, marks=BANDED) if form in ("png palette", "gif") else form for form in FORMS]
-)
+@pytest.mark.parametrize("form", FORMS)
 def test_every_ordinary_form_gives_the_same_answer(screener, form):
     assert apart(screener.screen(FORMS["jpeg"](SMALL)), screener.screen(FORMS[form](SMALL))) < 0.15
 

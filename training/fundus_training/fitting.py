@@ -28,7 +28,6 @@ class Phase:
     frozen: int = 0  # stages of the trunk
     mask_gain: float = 1.0  # a new mask head has few inputs and far to go, so it needs longer strides
     twins: int = 0  # examples of a batch that come again in another file format, and must score the same
-    kept: float = 0.0  # the share of its starting weights that is averaged into the result
 
 
 def fit(
@@ -107,8 +106,7 @@ def _fit_phase(
         checkpoint=checkpoint,
         validate=validate if validation else None,
     )
-    tuned = graph.weights()
-    return {name: a + phase.kept * (weights[name] - a) for name, a in tuned.items()} if phase.kept else tuned
+    return graph.weights()
 
 
 def predict(design: Design, weights: Weights, examples: Iterable[Example]) -> Iterator[dict[str, np.ndarray]]:

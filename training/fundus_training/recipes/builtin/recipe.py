@@ -64,9 +64,11 @@ PHASES = {
     ),
     "disc": (
         Phase(Schedule(2400, 1.2e-3), frozen=1, mask_gain=5),
-        Phase(Schedule(1500, 5e-4), frozen=1, mask_gain=5, twins=1, kept=1 / 3),
+        Phase(Schedule(1500, 5e-4), frozen=1, mask_gain=5, twins=1),
     ),
 }
+# The last weights are averaged with an earlier phase's: its number and its share, chosen on validation.
+_AVERAGED = {"fundus": (4, 0.4), "disc": (1, 1 / 3)}
 
 
 def plan(settings: Settings, cases: Sequence[Case]) -> Plan:
@@ -107,7 +109,7 @@ def draw(run: Run, design: Design, cases: Sequence[Case], work: Path, gate: floa
 
 
 def train(run: Run, design: Design, cases: Sequence[Case], validation: Sequence[Case], work: Path) -> Weights:
-    """The schedule is fixed, so validation is left whole for calibration and thresholds."""
+    """The schedule is fixed, and does not look at validation."""
     phases = [
         replace(
             phase,
@@ -116,11 +118,12 @@ def train(run: Run, design: Design, cases: Sequence[Case], validation: Sequence[
         )
         for phase in PHASES[design.name]
     ]
-    weights = imagenet_weights()
+    history = [imagenet_weights()]
     for count, phase in enumerate(phases, 1):
         examples = draw(run, design, cases, work, gate=3 if phase.twins > 2 else 1)
-        weights = fit(design, weights, phases[:count], examples, work, run.settings.seed)
-    return weights
+        history.append(fit(design, history[-1], phases[:count], examples, work, run.settings.seed))
+    earlier, share = _AVERAGED[design.name]
+    return {name: last + share * (history[earlier][name] - last) for name, last in history[-1].items()}
 
 
 def settle(run: Run, bundle: Bundle, observations: Sequence[Observation]) -> Manifest:

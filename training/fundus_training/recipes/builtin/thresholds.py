@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
+from scipy.special import expit, logit
 
 from fundus_runtime.evaluation.metrics import confusion, quadratic_kappa
 from fundus_runtime.evaluation.observe import Observation
@@ -14,6 +15,8 @@ from fundus_training.thresholds import calibrated, probabilities, with_threshold
 
 _CLEARED = 0.82  # of ODIR's normal eyes, by all findings and the gate together
 _FALSE_TOXOPLASMOSIS = 0.006  # of the same eyes: it is rare in most clinics, and can be urgent
+# Mild retinopathy counts against a referable grade in calibration, but is no normal eye. So it needs less.
+_LOGITS_LESS = {"diabetic_retinopathy": 0.5}
 
 
 def with_referral_thresholds(manifest: Manifest, observations: Sequence[Observation]) -> Manifest:
@@ -28,9 +31,10 @@ def with_referral_thresholds(manifest: Manifest, observations: Sequence[Observat
     toxoplasmosis = said.pop("toxoplasmosis")
     rare = float(np.clip(np.quantile(toxoplasmosis, 1 - _FALSE_TOXOPLASMOSIS), 0.1, 0.5))
     stopped = (toxoplasmosis >= rare) | np.array([bool(one.result.defects) for one in normal])
-    highest = np.where(stopped, 1.0, np.max(list(said.values()), axis=0))
-    common = min(0.5, float(np.quantile(highest, _CLEARED)))
-    thresholds = dict.fromkeys(said, common) | {"toxoplasmosis": rare}
+    less = {name: _LOGITS_LESS.get(name, 0.0) for name in said}
+    logits = [logit(np.clip(values, 1e-6, 1 - 1e-6)) + less[name] for name, values in said.items()]
+    common = min(0.0, float(np.quantile(np.where(stopped, 99, np.max(logits, axis=0)), _CLEARED)))
+    thresholds = {name: float(expit(common - less[name])) for name in said} | {"toxoplasmosis": rare}
     return _with_grades(with_thresholds(manifest, thresholds), observations)
 
 
