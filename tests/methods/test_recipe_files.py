@@ -4,8 +4,11 @@ import pytest
 from click.testing import CliRunner
 
 from fundus_edge.cli import main
+from fundus_runtime.builtin import SAMPLE_PHOTOGRAPH
+from fundus_runtime.data import read_cases
 from fundus_runtime.errors import RunError
 from fundus_training.methods.method import Method, read_method
+from fundus_training.methods.task import task_for
 from fundus_training.recipe_files import PAPERS, recipe_file
 
 PLAIN = '[[member]]\nbackbone = "resnet18"\npreprocess = ["clahe"]\n'
@@ -101,3 +104,12 @@ def test_a_members_name_cannot_leave_the_run(tmp_path):
 def test_an_unknown_recipe_lists_the_known_ones():
     with pytest.raises(RunError, match=r"default.*trio"):
         recipe_file("tiro")
+
+
+def test_trio_finds_its_twelve_diseases_in_rfmids_table(shared_data, tmp_path):
+    (table,) = (shared_data / "rfmid_labels").glob("*.csv")
+    (tmp_path / table.name).write_bytes(table.read_bytes())
+    for number in range(1, 1921):
+        (tmp_path / f"{number}.png").write_bytes(SAMPLE_PHOTOGRAPH.read_bytes())
+    trio = read_method(PAPERS["trio"])
+    assert len(task_for(trio.task, trio.labels, read_cases([tmp_path])).labels) == 12
