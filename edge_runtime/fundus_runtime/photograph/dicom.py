@@ -1,4 +1,4 @@
-"""DICOM ophthalmic photography. Only the pixels are used, and nothing about the patient."""
+"""DICOM ophthalmic photography. Of the patient, only the id and the eye are read."""
 
 from typing import Any
 
@@ -6,16 +6,19 @@ import numpy as np
 import pydicom
 from pydicom import uid
 from pydicom.encaps import generate_frames
+from pydicom.multival import MultiValue
 from pydicom.pixels import apply_color_lut, convert_color_space, get_decoder
 
 from fundus_runtime.photograph.colour import to_srgb
 from fundus_runtime.photograph.damage import COLUMN_STRIDE, refuse_zeroed_rows
+from fundus_runtime.photograph.identity import Eye, Identity
 from fundus_runtime.photograph.jpeg import JpegReader
 from fundus_runtime.photograph.raster import eight_bits, opaque_rgb, reduced, white_level
 from fundus_runtime.photograph.reader import Encoded, damaged, unsupported
 
 # Adobe's JPEG segment, saying that the three channels are plain RGB.
 _PLAIN_RGB = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
+_EYES: dict[str, Eye] = {"R": "right", "L": "left"}
 
 
 class DicomReader:
@@ -30,6 +33,7 @@ class DicomReader:
         if int(header.get("NumberOfFrames") or 1) > 1:
             raise unsupported("several DICOM frames")
         self.size = int(header.Columns), int(header.Rows)
+        self.identity = Identity(_eye(header), _text(header, "PatientID") or None)
 
     def decode(self, scale: float) -> np.ndarray:
         with self._encoded.open() as file:
@@ -76,3 +80,15 @@ class DicomReader:
             return 255 - band if space == "MONOCHROME1" else band
 
         return to_srgb(reduced(rows, self.size, scale), dataset.get("ICCProfile"))
+
+
+def _text(header: pydicom.Dataset, keyword: str) -> str:
+    """A tag's value without its padding. A backslash that was typed into it splits it, so rejoin it."""
+    value = header.get(keyword) or ""
+    return ("\\".join(value) if isinstance(value, MultiValue) else str(value)).strip(" \0")
+
+
+def _eye(header: pydicom.Dataset) -> Eye | None:
+    """The eye that the image's tag or the series' tag names. None if they differ, or say both eyes."""
+    codes = {_text(header, keyword).upper() for keyword in ("ImageLaterality", "Laterality")} - {"", "U"}
+    return _EYES.get(codes.pop()) if len(codes) == 1 else None

@@ -13,6 +13,7 @@ import numpy as np
 from fundus_runtime.errors import PhotographError
 from fundus_runtime.photograph.arrays import ArrayReader
 from fundus_runtime.photograph.formats import HEAD_BYTES, format_of
+from fundus_runtime.photograph.identity import Identity
 from fundus_runtime.photograph.jpeg import JpegReader
 from fundus_runtime.photograph.reader import Encoded, Reader, damaged
 
@@ -37,7 +38,13 @@ _TURNS = {
 
 
 class Photograph:
-    """An opened photograph. `size` is its upright width and height."""
+    """An opened photograph, of which only the header has been read.
+
+    Attributes:
+        size: Its upright width and height.
+        eye: "left" or "right", from a DICOM file's laterality tags. Otherwise None.
+        patient_id: A DICOM file's Patient ID. Otherwise None.
+    """
 
     def __init__(self, reader: Reader) -> None:
         width, height = reader.size
@@ -51,6 +58,8 @@ class Photograph:
         self._reader = reader
         self._transposed, self._flip = _TURNS.get(reader.orientation, (False, None))
         self.size = (height, width) if self._transposed else (width, height)
+        identity: Identity = getattr(reader, "identity", Identity())
+        self.eye, self.patient_id = identity.eye, identity.patient_id
 
     def decode(self, scale: float = 1.0) -> np.ndarray:
         """Upright sRGB pixels at no less than `scale` of full size, and as few as is cheap."""
