@@ -59,9 +59,11 @@ def load_bundle(path: str | os.PathLike[str] | None = None) -> Bundle:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
                 raise BundleError("it unpacks to more than 1 GiB")
-            stored = json.loads(archive.read(MANIFEST))
+            stored = json.loads(written := archive.read(MANIFEST))
             checksums = stored.pop("checksums", {})
             bundle = Bundle(Manifest.from_dict(stored), {name: archive.read(name) for name in checksums})
+        # Written anew in today's format, an older bundle's manifest would get another checksum.
+        vars(bundle)["_stored_manifest"] = written
         for name, checksum in checksums.items():
             if bundle._checksums[name] != checksum:
                 raise ValueError(f"{name} does not match its checksum")

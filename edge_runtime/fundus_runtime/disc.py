@@ -32,17 +32,20 @@ class DiscMeasures:
         return self.inferior >= self.superior >= self.nasal >= self.temporal
 
 
-def measure_disc(disc: Region, cup: Region | None, eye: Eye | None) -> DiscMeasures:
+def measure_disc(disc: Region, cup: Region, eye: Eye | None) -> DiscMeasures:
     """Both regions lie on the same map, and the cup lies within the disc."""
     x, y, width, height = _box(disc)
-    cup_x, cup_y, cup_width, cup_height = _box(cup) if cup else (0, 0, 0, 0)
-    if not cup_height:
-        cup_x, cup_y = x + width / 2, y + height / 2
+    cup_x, cup_y, cup_width, cup_height = _box(cup)
     left, right = (cup_x - x) / width, (x + width - cup_x - cup_width) / width
     # In an upright photograph of a right eye, the nose is to the right.
     nasal, temporal = {"right": (right, left), "left": (left, right), None: (None, None)}[eye]
     inferior = (y + height - cup_y - cup_height) / height
     return DiscMeasures(cup_height / height, inferior, (cup_y - y) / height, nasal, temporal)
+
+
+def cup_size(ratio: float) -> float:
+    """A cup-to-disc ratio on about the scale of a logit for glaucoma, so that readouts can weigh the two."""
+    return 12 * (ratio - 0.6)
 
 
 def _box(region: Region) -> tuple[float, ...]:

@@ -11,10 +11,13 @@ import numpy as np
 from fundus_runtime.errors import BundleError
 from fundus_runtime.preprocess import STEPS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_INPUT_SIZE = 2048
 
-Role = Literal["retina", "defect", "finding", "detail"]
+# The score that a network with disc and cup masks gains from its cup-to-disc ratio. See `disc.cup_size`.
+CUP_SIZE = "cup_size"
+
+Role = Literal["retina", "defect", "finding", "detail", "side"]
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,10 @@ class Network:
     precision: str = "int8"
     probes: Mapping[str, Probe] = field(default_factory=dict)
 
+    @property
+    def measures_cup(self) -> bool:
+        return "disc" in self.masks and "cup" in self.masks
+
 
 @dataclass(frozen=True)
 class Readout:
@@ -61,7 +68,10 @@ class Readout:
 
 @dataclass(frozen=True)
 class Signal:
-    """A yes-or-no answer. A finding refers, a defect asks for a retake, and a detail only describes."""
+    """A yes-or-no answer. A finding refers, a defect asks for a retake, and a detail only describes.
+
+    A side is the probability of a right eye.
+    """
 
     name: str
     role: Role
@@ -71,6 +81,8 @@ class Signal:
     title: str = ""  # what a person reads, where that is not its name
     of: str | None = None  # a detail of this finding is reported only when the finding is positive
     urgent: bool = False
+    sensitivity: float | None = None  # of a finding at its threshold, where that was measured
+    catch_all: bool = False  # "this is no healthy retina", so it is also positive beside named findings
 
     @property
     def answers(self) -> str:
@@ -131,6 +143,7 @@ class Manifest:
 
     def __post_init__(self) -> None:
         scores = {f"{net.name}/{name}" for net in self.networks for name in (*net.scores, *net.probes)}
+        scores |= {f"{net.name}/{CUP_SIZE}" for net in self.networks if net.measures_cup}
         channels = {(net.name, name) for net in self.networks for name in net.masks}
         findings = {signal.name for signal in self.findings}
         for net in self.networks:

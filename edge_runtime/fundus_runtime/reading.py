@@ -1,14 +1,15 @@
 """One photograph's pass through a bundle's networks."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
 
 from fundus_runtime.backends import Session
+from fundus_runtime.disc import cup_size
 from fundus_runtime.errors import BackendError
-from fundus_runtime.manifest import Manifest, Network, Signal
+from fundus_runtime.manifest import CUP_SIZE, Manifest, Network, Signal
 from fundus_runtime.preprocess import prepare
 from fundus_runtime.regions import Region
 from fundus_runtime.stopwatch import Stopwatch
@@ -60,8 +61,8 @@ class Reading:
 
     def discard_scores(self, network: Network) -> None:
         """For a network that turned out to be looking at the wrong thing."""
-        for name in (*network.scores, *network.probes):
-            del self.scores[f"{network.name}/{name}"]
+        for name in (*network.scores, *network.probes, CUP_SIZE):
+            self.scores.pop(f"{network.name}/{name}", None)
 
     def measured(self, mask: str) -> Region | None:
         """A mask's logits, from the first of its networks that ran; None if none did."""
@@ -72,6 +73,19 @@ class Reading:
         """As `measured`, but None too if the mask is empty."""
         region = self.measured(mask)
         return region if region and region.logits.max() > 0 else None
+
+    def disc_and_cup(self) -> tuple[Region | None, Region | None]:
+        """An eye has one disc, and its cup lies within it."""
+        disc, cup = self.region("disc"), self.region("cup")
+        disc = disc and disc.strongest
+        if not (disc and cup):
+            return disc, None
+        return disc, replace(cup, logits=np.minimum(cup.logits, disc.logits)).strongest
+
+    def add_cup_size(self, ratio: float) -> None:
+        for network in self.manifest.networks:
+            if network.measures_cup and f"{network.name}/cup" in self._masks:
+                self.scores[f"{network.name}/{CUP_SIZE}"] = cup_size(ratio)
 
     def activation(self, signal: Signal) -> Region:
         """The map of the first score that the signal's readout uses."""

@@ -6,11 +6,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import Any
-
-import numpy as np
 
 from fundus_runtime.backends import Session, choose_backend, open_session
 from fundus_runtime.bundle import Bundle, load_bundle
@@ -26,6 +23,7 @@ from fundus_runtime.view import View, frame_field, frame_square, load_view
 
 _MIN_DISC = 1 / 24  # of the field's diameter; a real disc is about 1/7 of a 45° field
 _MIN_DISC_IN_CROP = 1 / 5  # of the crop's side
+_MIN_RETINA = 100  # pixels across; anything smaller may be the red pupil of an outer eye
 _MIN_CROP = 48  # pixels across a disc crop
 
 
@@ -126,29 +124,24 @@ class Screener:
         view = load_view(photo, detail, stopwatch, whole=crop, inverted=inverted)
         with self.sessions(threads) as sessions:
             reading = Reading(self.manifest, sessions, stopwatch, *self._keep)
-            if view.field is None:
-                verdict = no_retina("no_field")
-            elif view.grey and self.manifest.needs_colour:
-                verdict = no_retina("grey")
-            elif crop or (self._reads_only_disc and view.filled):
-                verdict = self._read_crop(view, reading)
-            else:
-                verdict = self._read_field(view, reading)
-        regions = self._regions(reading, verdict)
-        disc = regions.get("disc")
-        measurable = disc and reading.measured("cup") and not _is_cut(disc, view)
+            defects = self._read(view, reading, crop)
+        disc, cup = (None, None) if "no_disc" in defects else reading.disc_and_cup()
+        measures = measure_disc(disc, cup, eye) if disc and cup and not _is_cut(disc, view) else None
+        if measures:
+            reading.add_cup_size(measures.cup_disc_ratio)
+        verdict = decide(self.manifest, reading.scores, defects) if reading.scores else no_retina(defects[0])
         result = Result(
             **vars(verdict),
             source=_name(photo),
             size=view.size,
             inverted=inverted,
             field_circle=view.circle,
-            disc=measure_disc(disc, regions["cup"], eye) if disc and measurable else None,
+            disc=measures if verdict.findings else None,
             model=self._model,
             scores=reading.scores,
             features=reading.features,
             slopes=reading.slopes,
-            regions=regions,
+            regions=self._regions(reading, verdict, {"disc": disc, "cup": cup}),
             activations={
                 s.name: reading.activation(s) for s in self.manifest.findings if s.name in verdict.findings
             },
@@ -157,12 +150,22 @@ class Screener:
         stopwatch.lap("postprocess")
         return result
 
-    def _read_field(self, view: View, reading: Reading) -> Verdict:
+    def _read(self, view: View, reading: Reading, crop: bool) -> list[str]:
+        """Run the networks, unless the pixels show that there is no retina. Returns the pixels' defects."""
+        if view.field is None:
+            return ["no_field"]
+        if view.grey and self.manifest.needs_colour:
+            return ["grey"]
+        if crop or (self._reads_only_disc and view.filled):
+            return self._read_crop(view, reading)
+        return self._read_field(view, reading)
+
+    def _read_field(self, view: View, reading: Reading) -> list[str]:
         assert view.circle is not None
         diameter = min(2 * view.circle[2], max(view.size))
-        if diameter < self.manifest.min_field / 2:  # such as the red pupil of an outer eye
-            return no_retina("too_small")
         defects = ["too_small"] if diameter < self.manifest.min_field else []
+        if diameter < min(_MIN_RETINA, self.manifest.min_field / 2):
+            return defects
         networks = self.manifest.networks
         frames = {size: frame_field(view, size) for size in {n.size for n in networks if n.view == "field"}}
         for network in networks:
@@ -170,7 +173,7 @@ class Screener:
                 reading.run(network, frames[network.size])
         if not self._read_disc(view, reading, diameter) and self.manifest.needs_disc:
             defects.append("no_disc")
-        return decide(self.manifest, reading.scores, defects)
+        return defects
 
     def _read_disc(self, view: View, reading: Reading, field_diameter: float) -> bool:
         """Run the disc's networks where the field's found one. False if either sees no disc."""
@@ -188,35 +191,33 @@ class Screener:
             reading.discard_scores(network)
         return False
 
-    def _read_crop(self, view: View, reading: Reading) -> Verdict:
+    def _read_crop(self, view: View, reading: Reading) -> list[str]:
         for network in self.manifest.networks:
             if network.view == "disc":
                 reading.run(network, frame_field(view, network.size))
         if not any(finding.readout(reading.scores) for finding in self.manifest.findings):
             raise BundleError(f"The model {self.manifest.name} reads no finding from a crop of the disc.")
-        defects = ["too_small"] * (min(view.size) < _MIN_CROP) + ["no_disc"] * (
-            _disc_circle(reading)[2] < _MIN_DISC_IN_CROP * min(view.size)
-        )
-        return decide(self.manifest, reading.scores, defects)
+        defects = ["too_small"] if min(view.size) < _MIN_CROP else []
+        if _disc_circle(reading)[2] < _MIN_DISC_IN_CROP * min(view.size):
+            defects.append("no_disc")
+        return defects
 
-    def _regions(self, reading: Reading, verdict: Verdict) -> dict[str, Region | None]:
+    def _regions(
+        self, reading: Reading, verdict: Verdict, anatomy: dict[str, Region | None]
+    ) -> dict[str, Region | None]:
+        """A lesion's mask goes with its finding, and what is no retina has no mask at all."""
         parents = {None, *(name for name, answer in verdict.findings.items() if answer.positive)}
-        is_retina = not {"not_retina", "no_field", "grey"} & set(verdict.defects)
-        regions = {
-            mask.name: reading.region(mask.name) if is_retina and mask.of in parents else None
-            for mask in self.manifest.masks
-        }
-        if "disc" in regions:
-            disc = regions["disc"] = None if "no_disc" in verdict.defects else _one(regions["disc"])
-            if cup := regions.get("cup"):
-                regions["cup"] = disc and replace(cup, logits=np.minimum(cup.logits, disc.logits)).strongest
+        regions: dict[str, Region | None] = dict.fromkeys(mask.name for mask in self.manifest.masks)
+        for mask in self.manifest.masks:
+            if verdict.findings and mask.of in parents:
+                regions[mask.name] = anatomy[mask.name] if mask.name in anatomy else reading.region(mask.name)
         return regions
 
 
 def _disc_circle(reading: Reading) -> tuple[float, float, float]:
     """The disc's centre and diameter; all zero if there is none."""
-    disc = _one(reading.region("disc"))
-    return disc.circle() if disc else (0, 0, 0)
+    disc = reading.region("disc")
+    return disc.strongest.circle() if disc and disc.strongest else (0, 0, 0)
 
 
 def _is_cut(disc: Region, view: View) -> bool:
@@ -224,10 +225,6 @@ def _is_cut(disc: Region, view: View) -> bool:
     assert view.circle is not None
     (x, y, across), (field_x, field_y, radius) = disc.circle(), view.circle
     return not view.filled and math.hypot(x - field_x, y - field_y) + across / 2 > 0.95 * radius
-
-
-def _one(region: Region | None) -> Region | None:
-    return region.strongest if region else None
 
 
 def _name(photo: Source) -> str | None:

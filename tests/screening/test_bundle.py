@@ -35,7 +35,7 @@ def test_the_built_in_bundle_is_small():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda manifest, files: manifest.update(format=2, novelty=1), "Upgrade"),
+        (lambda manifest, files: manifest.update(format=99, novelty=1), "Upgrade"),
         (lambda manifest, files: files.update({"networks/fundus.tflite": b"other"}), "checksum"),
         (lambda manifest, files: files.pop("networks/disc.onnx"), "damaged"),
         (lambda manifest, files: manifest.pop("checksums"), "damaged"),

@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from fundus_edge import load_bundle
-from fundus_runtime.decision import DEFECTS, decide
+from fundus_runtime.decision import DEFECTS, SYMPTOMS, decide
 from fundus_runtime.disc import measure_disc
 from fundus_runtime.regions import Region
 
@@ -57,9 +59,15 @@ def test_a_retake_names_the_cause_before_its_effect():
     )
 
 
-def test_a_cleared_patient_reads_what_was_screened_and_that_symptoms_override():
-    screened, symptoms = decide(MANIFEST, scores()).reasons
-    assert all(finding.words in screened for finding in MANIFEST.findings) and "Symptoms override" in symptoms
+def test_a_cleared_patient_reads_only_of_findings_that_are_seldom_missed():
+    measured = {"glaucoma": 0.7, "diabetic_retinopathy": 0.9, "hypertensive_retinopathy": 0.69}
+    signals = tuple(replace(s, sensitivity=measured.get(s.name)) for s in MANIFEST.signals)
+    cleared = decide(replace(MANIFEST, signals=signals), scores())
+    assert cleared.ruled_out == ("diabetic_retinopathy", "glaucoma")
+    assert cleared.reasons == ("No signs found of: diabetic retinopathy, glaucoma", SYMPTOMS)
+    mild = decide(replace(MANIFEST, signals=signals), scores("dr_grade>=1"))
+    assert (mild.decision, mild.advice, mild.ruled_out) == ("no_referral", ("mild_dr",), ("glaucoma",))
+    assert "screen again" in mild.reasons[0]
 
 
 def test_any_scores_give_a_consistent_verdict():
@@ -87,7 +95,6 @@ def test_disc_measures_follow_the_eye():
     assert (right.inferior, right.superior) == pytest.approx((21 / 60, 15 / 60), abs=0.01)
     assert (right.nasal, right.temporal) == (left.temporal, left.nasal) == pytest.approx((0.4, 0.2), abs=0.01)
     assert (unknown.nasal, unknown.temporal, unknown.follows_isnt) == (None, None, None)
-    assert measure_disc(disc, None, None).cup_disc_ratio == 0
 
 
 def test_a_region_lands_on_the_photographs_own_pixels():
@@ -102,4 +109,5 @@ def test_a_region_lands_on_the_photographs_own_pixels():
 def test_a_disc_of_one_faint_cell_is_still_measurable():
     logits = np.full((40, 40), -8, np.float32)
     logits[7, 9] = 0.06
-    assert measure_disc(Region(logits, np.eye(2, 3)), None, "left").cup_disc_ratio == 0
+    speck = Region(logits, np.eye(2, 3))
+    assert measure_disc(speck, speck, "left").cup_disc_ratio == 1
