@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+import fundus_runtime  # noqa: F401  (turns off the libraries' telemetry before they load)
+
 
 @pytest.fixture(scope="session")
 def shared_data():

@@ -1,14 +1,12 @@
 """Clinical measures of the optic disc."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import cv2
 import numpy as np
 
+from fundus_runtime.photograph import Eye as Eye
 from fundus_runtime.regions import Region
-
-Eye = Literal["left", "right"]
 
 # Outlines are measured on maps enlarged this much, to resolve a hundredth of a disc. Being odd, it keeps
 # each cell's own value, so a region of one cell cannot vanish.

@@ -82,6 +82,12 @@ class Reading:
             return disc, None
         return disc, replace(cup, logits=np.minimum(cup.logits, disc.logits)).strongest
 
+    def outlines(self, disc: Region | None, cup: Region | None) -> dict[str, Region | None]:
+        """Every mask of the bundle, with the disc and cup that were settled on."""
+        settled = {"disc": disc, "cup": cup}
+        names = (mask.name for mask in self.manifest.masks)
+        return {name: settled[name] if name in settled else self.region(name) for name in names}
+
     def add_cup_size(self, ratio: float) -> None:
         for network in self.manifest.networks:
             if network.measures_cup and f"{network.name}/cup" in self._masks:

@@ -26,6 +26,9 @@ class Result(Verdict):
     features: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)
     slopes: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)  # see `score_slopes`
     regions: Mapping[str, Region | None] = field(default_factory=dict, repr=False)
+    # As `regions`, but also where a mask's finding is negative.
+    outlines: Mapping[str, Region | None] = field(default_factory=dict, repr=False)
+    pixel_defects: tuple[str, ...] = field(default=(), repr=False)  # those found without a threshold
     activations: Mapping[str, Region] = field(default_factory=dict, repr=False)
     timings: Mapping[str, float] = field(default_factory=dict, repr=False)  # milliseconds a stage
 

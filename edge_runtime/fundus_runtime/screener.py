@@ -3,8 +3,7 @@
 import math
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -12,9 +11,10 @@ from typing import Any
 from fundus_runtime.backends import Session, choose_backend, open_session
 from fundus_runtime.bundle import Bundle, load_bundle
 from fundus_runtime.decision import Verdict, decide, no_retina
-from fundus_runtime.disc import Eye, measure_disc
+from fundus_runtime.disc import measure_disc
 from fundus_runtime.errors import BundleError, PhotographError
-from fundus_runtime.photograph import Source
+from fundus_runtime.parallel import map_in_order
+from fundus_runtime.photograph import Eye, Source, parse_eye
 from fundus_runtime.reading import Reading
 from fundus_runtime.regions import Region
 from fundus_runtime.result import Result
@@ -58,6 +58,7 @@ class Screener:
         self._backend_options = backend_options
         self._idle: dict[int, deque[dict[str, Session]]] = {}
         self._model = {"name": self.manifest.name, "checksum": self.bundle.checksum, "backend": self.backend}
+        self._masks = [mask.name for mask in self.manifest.masks]
         self._reads_only_disc = bool(self.manifest.findings) and all(
             self.manifest.network(score.partition("/")[0]).view == "disc"
             for finding in self.manifest.findings
@@ -67,31 +68,57 @@ class Screener:
         with self.sessions():
             pass  # a backend that cannot run fails here, not at the first patient
 
-    def screen(self, photo: Source, *, eye: Eye | None = None, inverted: bool = False) -> Result:
-        """Screen a path, encoded bytes or an RGB array. Raises PhotographError if it cannot be read.
+    @property
+    def workers(self) -> int:
+        """How many photographs `screen_many` screens at once."""
+        return self.threads or usable_cores()
 
-        `eye` settles which rim is nasal. `inverted` turns an indirect lens's image upright first.
+    def screen(self, photo: Source, *, eye: str | None = None, inverted: bool = False) -> Result:
+        """Screen one photograph.
+
+        Args:
+            photo: A path, encoded bytes, a binary file, a Pillow image or an RGB array.
+            eye: "left" or "right" ("OS" and "OD" too). It settles which rim is nasal.
+            inverted: Turn an indirect lens's image upright first.
+
+        Raises:
+            PhotographError: The photograph cannot be read.
+
+        Example:
+            >>> Screener().screen(SAMPLE_PHOTOGRAPH).decision
+            'no_referral'
         """
-        return self._screen(photo, False, eye, inverted, self.threads or 1)
+        return self._screen(photo, False, parse_eye(eye), inverted, self.threads or 1)
 
-    def screen_disc(self, crop: Source, *, eye: Eye | None = None, inverted: bool = False) -> Result:
-        """Screen a crop of the optic disc, for the findings that the disc alone can show."""
-        return self._screen(crop, True, eye, inverted, self.threads or 1)
+    def screen_disc(self, crop: Source, *, eye: str | None = None, inverted: bool = False) -> Result:
+        """Screen a crop of the optic disc, for the findings that the disc alone can show.
+
+        The disc should span half to three quarters of the crop. The arguments are those of `screen`.
+        """
+        return self._screen(crop, True, parse_eye(eye), inverted, self.threads or 1)
+
+    def try_screen(
+        self, photo: Source, *, disc: bool = False, eye: str | None = None, inverted: bool = False
+    ) -> Result:
+        """As `screen` on one thread, but a photograph that cannot be read gets the decision "error"."""
+        try:
+            return self._screen(photo, disc, parse_eye(eye), inverted, threads=1)
+        except PhotographError as error:
+            return Result("error", (str(error),), source=_name(photo), model=self._model)
 
     def screen_many(
-        self, photos: Iterable[Source], *, disc: bool = False, eye: Eye | None = None, inverted: bool = False
+        self, photos: Iterable[Source], *, disc: bool = False, eye: str | None = None, inverted: bool = False
     ) -> Iterator[Result]:
-        """Results in the order given. A photograph that cannot be read gets the decision "error"."""
-        workers = self.threads or usable_cores()
-        screen = partial(self._screen_or_report, crop=disc, eye=eye, inverted=inverted)
-        pending: deque[Future[Result]] = deque()
-        with ThreadPoolExecutor(workers) as pool:
-            for photo in photos:
-                pending.append(pool.submit(screen, photo))
-                if len(pending) > 4 * workers:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+        """Screen photographs on all cores, and yield the results in the order given.
+
+        Args:
+            photos: Any that `screen` takes. One that cannot be read gets the decision "error".
+            disc: They are crops of the optic disc.
+            eye: The eye that all of them show.
+            inverted: Turn each upright first.
+        """
+        screen = partial(self.try_screen, disc=disc, eye=parse_eye(eye), inverted=inverted)
+        return map_in_order(screen, photos, self.workers)
 
     @contextmanager
     def sessions(self, threads: int | None = None) -> Iterator[dict[str, Session]]:
@@ -110,15 +137,7 @@ class Screener:
         finally:
             idle.append(sessions)
 
-    def _screen_or_report(self, photo: Source, crop: bool, eye: Eye | None, inverted: bool) -> Result:
-        try:
-            return self._screen(photo, crop, eye, inverted, threads=1)
-        except PhotographError as error:
-            return Result("error", (str(error),), source=_name(photo), model=self._model)
-
     def _screen(self, photo: Source, crop: bool, eye: Eye | None, inverted: bool, threads: int) -> Result:
-        if eye not in (None, "left", "right"):
-            raise ValueError(f'eye must be "left", "right" or None, not {eye!r}.')
         stopwatch = Stopwatch()
         detail = max(network.size for network in self.manifest.networks)
         view = load_view(photo, detail, stopwatch, whole=crop, inverted=inverted)
@@ -126,10 +145,13 @@ class Screener:
             reading = Reading(self.manifest, sessions, stopwatch, *self._keep)
             defects = self._read(view, reading, crop)
         disc, cup = (None, None) if "no_disc" in defects else reading.disc_and_cup()
-        measures = measure_disc(disc, cup, eye) if disc and cup and not _is_cut(disc, view) else None
+        measures = (
+            measure_disc(disc, cup, eye or view.eye) if disc and cup and not _is_cut(disc, view) else None
+        )
         if measures:
             reading.add_cup_size(measures.cup_disc_ratio)
         verdict = decide(self.manifest, reading.scores, defects) if reading.scores else no_retina(defects[0])
+        outlines = reading.outlines(disc, cup) if verdict.findings else dict.fromkeys(self._masks)
         result = Result(
             **vars(verdict),
             source=_name(photo),
@@ -141,7 +163,9 @@ class Screener:
             scores=reading.scores,
             features=reading.features,
             slopes=reading.slopes,
-            regions=self._regions(reading, verdict, {"disc": disc, "cup": cup}),
+            regions=self._regions(outlines, verdict),
+            outlines=outlines,
+            pixel_defects=tuple(defects),
             activations={
                 s.name: reading.activation(s) for s in self.manifest.findings if s.name in verdict.findings
             },
@@ -202,16 +226,12 @@ class Screener:
             defects.append("no_disc")
         return defects
 
-    def _regions(
-        self, reading: Reading, verdict: Verdict, anatomy: dict[str, Region | None]
-    ) -> dict[str, Region | None]:
-        """A lesion's mask goes with its finding, and what is no retina has no mask at all."""
+    def _regions(self, outlines: Mapping[str, Region | None], verdict: Verdict) -> dict[str, Region | None]:
+        """A lesion's mask goes with its finding."""
         parents = {None, *(name for name, answer in verdict.findings.items() if answer.positive)}
-        regions: dict[str, Region | None] = dict.fromkeys(mask.name for mask in self.manifest.masks)
-        for mask in self.manifest.masks:
-            if verdict.findings and mask.of in parents:
-                regions[mask.name] = anatomy[mask.name] if mask.name in anatomy else reading.region(mask.name)
-        return regions
+        return {
+            mask.name: outlines[mask.name] if mask.of in parents else None for mask in self.manifest.masks
+        }
 
 
 def _disc_circle(reading: Reading) -> tuple[float, float, float]:

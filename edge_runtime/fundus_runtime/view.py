@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from fundus_runtime.field import Field, find_field
-from fundus_runtime.photograph import Source, open_photograph
+from fundus_runtime.photograph import Eye, Source, open_photograph
 from fundus_runtime.stopwatch import Stopwatch
 
 # The share of the radius that is blanked: the rim's blur and colour fringe tell cameras apart.
@@ -27,6 +27,7 @@ class View:
     size: tuple[int, int]  # the upright photograph's full width and height
     field: Field | None  # in the coordinates of `pixels`
     grey: bool  # the field holds no colour
+    eye: Eye | None = None  # as a DICOM file's tags name it
 
     @property
     def filled(self) -> bool:
@@ -84,7 +85,7 @@ def load_view(
         field = field.scaled(pixels.shape[1] / width)
     grey = field is not None and _is_grey(pixels, field)
     stopwatch.lap("field")
-    return View(pixels, pixels.shape[1] / photograph.size[0], photograph.size, field, grey)
+    return View(pixels, pixels.shape[1] / photograph.size[0], photograph.size, field, grey, photograph.eye)
 
 
 def frame_field(view: View, size: int) -> Frame:

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import fundus_runtime  # noqa: F401  (turns off the libraries' telemetry before they load)
+
 if TYPE_CHECKING:
     from fundus_converters.export import export as export
     from fundus_runtime.builtin import SAMPLE_PHOTOGRAPH as SAMPLE_PHOTOGRAPH
