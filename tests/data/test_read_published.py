@@ -56,7 +56,31 @@ def test_part_of_otfid(tmp_path):
 )
 def test_odir_keywords(keywords, true, unknown, normal):
     every = [*DR, "glaucoma", "cataract", "amd", "myopia", "hypertensive_retinopathy", "other_abnormality"]
-    assert eye_labels(keywords) == ({label: label in true for label in every if label not in unknown}, normal)
+    labels, said = eye_labels(keywords)
+    assert {label: yes for label, yes in labels.items() if label in every} == {
+        label: label in true for label in every if label not in unknown
+    }
+    assert said == normal
+
+
+@pytest.mark.parametrize(
+    ("keywords", "true", "unknown"),
+    [
+        ("normal fundus", "", ""),
+        ("old branch retinal vein occlusion", "vascular_occlusion", "macular_oedema"),
+        ("central retinal artery occlusion", "vascular_occlusion artery_occlusion", "macular_oedema"),
+        ("wet age-related macular degeneration", "wet_amd", "macular_oedema"),
+        ("dry age-related macular degeneration", "", "macular_oedema"),
+        ("age-related macular degeneration", "", "wet_amd macular_oedema"),
+        ("optic disc edema，rhegmatogenous retinal detachment", "disc_swelling retinal_detachment", ""),
+        ("mild nonproliferative retinopathy", "", "macular_oedema"),
+    ],
+)
+def test_odir_keywords_that_name_other_findings(keywords, true, unknown):
+    every = "macular_oedema retinal_detachment vascular_occlusion artery_occlusion wet_amd disc_swelling"
+    assert {label: eye_labels(keywords)[0].get(label) for label in every.split()} == {
+        label: None if label in unknown.split() else label in true.split() for label in every.split()
+    }
 
 
 def test_a_poor_odir_photograph_rules_nothing_out():

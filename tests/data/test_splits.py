@@ -71,3 +71,34 @@ def test_masks_reach_both_sides():
 def test_a_large_set_is_split_by_hash_alone():
     cases = [make_case(str(n), str(n), labels={"amd": n % 10 == 0}) for n in range(2000)]
     assert all(part_of(case.group) == part for part, held in split_cases(cases).items() for case in held)
+
+
+def stated_set(*parts):
+    return [
+        make_case(str(n), str(n), labels={"amd": n % 7 == 0}, split=parts[n % len(parts)]) for n in range(300)
+    ]
+
+
+@pytest.mark.parametrize("stated", [("train", "validation", "test"), ("train", "validation")])
+def test_a_stated_split_is_kept(stated):
+    cases = stated_set(*stated)
+    assert all(case.split == part for part, held in split_cases(cases).items() for case in held)
+
+
+def test_validation_is_carved_from_a_stated_training_part():
+    cases = stated_set("train", "test")
+    parts = split_cases(cases)
+    assert parts["test"] == cases[1::2]
+    assert 10 < len(parts["validation"]) < 40
+    assert {case.labels["amd"] for case in parts["validation"]} == {True, False}
+
+
+def test_a_patient_in_two_stated_parts_is_held_out_with_a_warning(caplog):
+    cases = [make_case(part, "p7", split=part) for part in ("train", "test")] + [make_case("c", "p7")]
+    assert split_cases(cases)["test"] == cases
+    assert "'p7'" in caplog.text
+
+
+def test_a_misspelt_part_is_refused():
+    with pytest.raises(ValueError, match="'val'"):
+        split_cases([make_case("a", "a", split="val")])

@@ -3,6 +3,17 @@
 from fundus_runtime.data.case import Case, MaskPart, Problem, Survey
 from fundus_runtime.data.label_names import label_key
 from fundus_runtime.data.masks import load_mask
+from fundus_runtime.data.patients import read_patients
 from fundus_runtime.data.reading import read_cases, survey_cases
 
-__all__ = ["Case", "MaskPart", "Problem", "Survey", "label_key", "load_mask", "read_cases", "survey_cases"]
+__all__ = [
+    "Case",
+    "MaskPart",
+    "Problem",
+    "Survey",
+    "label_key",
+    "load_mask",
+    "read_cases",
+    "read_patients",
+    "survey_cases",
+]

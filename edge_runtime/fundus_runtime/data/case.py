@@ -7,13 +7,17 @@ from typing import Literal
 
 from fundus_runtime.levels import split_level
 
+Eye = Literal["left", "right"]
+Part = Literal["train", "validation", "test"]
+
 
 @dataclass(frozen=True)
 class MaskPart:
     """A mask file or an outline. A mask is the union of its parts."""
 
     file: Path | None = None
-    values: tuple[int, ...] = ()  # palette indices that count; empty: whatever is bright or not index 0
+    # The palette indices, greys or "#rrggbb" colours that count. Empty: whatever is not background.
+    values: tuple[int | str, ...] = ()
     polygon: tuple[tuple[float, float], ...] = ()  # in the upright photograph's pixels
 
 
@@ -29,8 +33,11 @@ class Case:
     masks: Mapping[str, tuple[MaskPart, ...]] = field(default_factory=dict)
     normal: bool | None = None  # True: nothing wrong with this eye; False: it needs a referral
     camera: str | None = None  # camera or site
-    eye: Literal["left", "right"] | None = None
+    eye: Eye | None = None
     view: Literal["field", "disc"] = "field"  # the whole photograph, or a crop of the disc
+    split: Part | None = None  # the part that the data puts it in; None leaves that to `split_cases`
+    gradable: bool | None = None  # False: its graders found the photograph unfit, which is no disease
+    patient: str | None = None  # the id as the data writes it
 
     def grade(self, scale: str) -> int | None:
         """The grade on a scale such as "dr_grade", if the labels settle it."""

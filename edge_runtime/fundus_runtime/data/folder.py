@@ -202,9 +202,10 @@ class DataFolder:
         source = source or self.source
         name = os.path.relpath(file, self.root).replace(os.sep, "/")
         sided = re.fullmatch(r"(.+)[-_ ](left|right|od|os)(?:[-_ ]?\d)?", _key(file.stem))
-        patient = _unpadded(_key(patient) or (sided[1] if sided else ""))
+        patient = patient or (file.stem[: len(sided[1])] if sided else "")
+        group = f"{source}/{_unpadded(_key(patient)) or name}"
         return Case(
-            file, name, source, f"{source}/{patient or name}", eye=eye_of(sided[2]) if sided else None
+            file, name, source, group, eye=eye_of(sided[2]) if sided else None, patient=patient or None
         )
 
     def add_masks(self, file: Path, masks: Mapping[str, tuple[MaskPart, ...]], place: str) -> None:

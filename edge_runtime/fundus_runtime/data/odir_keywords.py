@@ -38,6 +38,20 @@ _LEAVES_OPEN = {
     "diabetic retinopathy": _DR_LEVELS,
     "intraretinal": _DR_LEVELS,
 }
+# For each label, the keywords that give it, and those that leave it unknown. ODIR has no keyword for
+# macular oedema, so that is known only to be absent, from eyes with none of its usual causes.
+_NAMED_OTHERS = {
+    "macular_oedema": (
+        "macular o?edema",
+        "(proliferative|diabetic|hypertensive) retinopathy|laser|occlusion|macul|epiretinal|intraretinal|"
+        "neovascular|aneurysm|pigmentosa|choroiditis|chorioretinopathy",
+    ),
+    "retinal_detachment": ("retinal detachment", "silicone oil|retina fold|severe proliferative"),
+    "vascular_occlusion": ("(vein|artery) occlusion", "white vessel|sheath|laser|intraretinal"),
+    "artery_occlusion": ("artery occlusion", "white vessel|sheath"),
+    "wet_amd": ("^wet age-related", "^age-related|^maculopathy|neovascular"),
+    "disc_swelling": ("optic dis[ck] edema|discitis", "hypertensive|central retinal vein"),
+}
 
 
 def eye_labels(text: str) -> tuple[dict[str, bool], bool | None]:
@@ -58,6 +72,18 @@ def eye_labels(text: str) -> tuple[dict[str, bool], bool | None]:
         named = (label for label, sign in _DISEASES.items() if sign in keyword)
         rest = _DR_LEVELS[0] if "diabetic retinopathy" in keyword else "other_abnormality"
         labels[next(named, rest)] = True
+    labels |= _named_others(keywords)
     if any(value for label, value in labels.items() if label != _DR_LEVELS[0]):
         return labels, False
     return labels, True if keywords == {"normal fundus"} else None
+
+
+def _named_others(keywords: set[str]) -> dict[str, bool]:
+    """Findings that also count as `other_abnormality`, or as `amd`."""
+    labels = {}
+    for label, (sign, doubt) in _NAMED_OTHERS.items():
+        if any(re.search(sign, keyword) for keyword in keywords):
+            labels[label] = True
+        elif keywords and not any(word in POOR_PHOTOGRAPH or re.search(doubt, word) for word in keywords):
+            labels[label] = False
+    return labels

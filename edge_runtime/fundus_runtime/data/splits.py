@@ -1,18 +1,19 @@
 """Which part of the data a patient or eye belongs to. A group is never divided."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from hashlib import sha256
-from typing import Literal
 
 from fundus_runtime.data.case import Case
+from fundus_runtime.data.case import Part as Part
 
-Part = Literal["train", "validation", "test"]
 PARTS: tuple[Part, ...] = ("train", "validation", "test")
 
 # Changing these, or the hash, would move photographs that models were trained on into the test part.
 _TEST_PERCENT = 12
 _VALIDATION_PERCENT = 13
+_LARGE_SET = 1000  # groups. Among so many, nothing is learned from one alone, so its label moves nobody.
 
 _Kind = tuple[str, str, bool]  # ("label", "glaucoma", True): something that both sides need examples of
 
@@ -33,19 +34,58 @@ def fold_of(group: str, k: int) -> int:
 
 
 def split_cases(cases: Iterable[Case]) -> dict[Part, list[Case]]:
-    """The cases of each part, in the order given.
+    """Divide cases into training, validation and test parts, keeping each group whole.
 
-    The test part is always by `part_of`. Where that leaves training or validation short of a label's
-    positives or negatives, whole groups move between those two.
+    A group goes where its cases' `split` says, and otherwise by `part_of`. A set that states no validation
+    part gives one up from its training part. Where that leaves either of those two short of a label's
+    positives or negatives, whole groups move between them. Nothing moves into or out of the test part.
+
+    A group that is stated to be in several parts goes to the latest (test, then validation), with a warning.
+
+    Args:
+        cases: Labelled photographs, best after `group_cases` has joined those of one eye.
+
+    Returns:
+        The cases of "train", "validation" and "test", in the order given.
     """
     cases = list(cases)
-    parts = {case.group: part_of(case.group) for case in cases}
+    stated = _stated_parts(cases)
+    if divided := divided_groups(cases):
+        logging.getLogger(__name__).warning(
+            "The stated split divides %d patients or eyes, such as %r. Each is kept whole, in the last of "
+            "train, validation and test that it is in.",
+            len(divided),
+            divided[0],
+        )
+    with_validation = {case.source for case in cases if case.split == "validation"}
+    parts: dict[str, Part] = {}
     kinds: dict[str, set[_Kind]] = defaultdict(set)
+    fixed = {case.group for case in cases if case.split and case.source in with_validation}
     for case in cases:
-        if parts[case.group] != "test":
-            kinds[case.group] |= _kinds_of(case)
-    _fill_shortfalls(parts, kinds)
+        group, part = case.group, part_of(case.group)
+        if group in stated:
+            given = max(stated[group], key=PARTS.index)
+            part = part if (given, part) == ("train", "validation") and group not in fixed else given
+        parts[group] = part
+        if part != "test":
+            kinds[group] |= _kinds_of(case)
+    _fill_shortfalls(parts, kinds, fixed)
     return {part: [case for case in cases if parts[case.group] == part] for part in PARTS}
+
+
+def divided_groups(cases: Iterable[Case]) -> list[str]:
+    """The patients or eyes whose cases are stated to be in different parts."""
+    return [group for group, parts in _stated_parts(cases).items() if len(parts) > 1]
+
+
+def _stated_parts(cases: Iterable[Case]) -> dict[str, set[Part]]:
+    stated = defaultdict(set)
+    for case in cases:
+        if case.split:
+            if case.split not in PARTS:
+                raise ValueError(f"{case.name} has the split {case.split!r}. Use one of {PARTS}, or None.")
+            stated[case.group].add(case.split)
+    return stated
 
 
 def _hash(group: str) -> int:
@@ -69,14 +109,16 @@ def _shortfall(validating: int, groups: int) -> int:
     return max(fewest - validating, validating - most, 0)
 
 
-def _fill_shortfalls(parts: dict[str, Part], kinds: dict[str, set[_Kind]]) -> None:
+def _fill_shortfalls(parts: dict[str, Part], kinds: dict[str, set[_Kind]], fixed: set[str]) -> None:
     """Move groups, in the order of their hashes, for as long as a move lessens the total shortfall."""
     groups = Counter(kind for held in kinds.values() for kind in held)
+    if len(kinds) > _LARGE_SET:
+        kinds = {group: {kind for kind in held if groups[kind] > 1} for group, held in kinds.items()}
     validating = Counter(kind for group in kinds if parts[group] == "validation" for kind in kinds[group])
     moved = True
     while moved:
         moved = False
-        for group in sorted(kinds, key=_hash):
+        for group in sorted(kinds.keys() - fixed, key=_hash):
             step = 1 if parts[group] == "train" else -1
             before, after = (
                 sum(_shortfall(validating[kind] + change, groups[kind]) for kind in kinds[group])
