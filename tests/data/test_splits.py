@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from fundus_runtime.data.case import Case, MaskPart
+from fundus_runtime.data import Case, MaskPart, read_cases
 from fundus_runtime.data.splits import fold_of, part_of, split_cases
 
 
@@ -102,3 +102,11 @@ def test_a_patient_in_two_stated_parts_is_held_out_with_a_warning(caplog):
 def test_a_misspelt_part_is_refused():
     with pytest.raises(ValueError, match="'val'"):
         split_cases([make_case("a", "a", split="val")])
+
+
+def test_the_real_sets_keep_the_split_that_the_built_in_model_has(shared_data):
+    parts = split_cases(
+        read_cases([shared_data / name for name in ("otfid", "odir", "idrid", "drishti_crops")])
+    )
+    lines = sorted(f"{case.source}/{case.name} {part}" for part, held in parts.items() for case in held)
+    assert sha256("\n".join(lines).encode()).hexdigest()[:16] == "62491b383f6f7d3e"

@@ -113,7 +113,8 @@ def _fill_shortfalls(parts: dict[str, Part], kinds: dict[str, set[_Kind]], fixed
     """Move groups, in the order of their hashes, for as long as a move lessens the total shortfall."""
     groups = Counter(kind for held in kinds.values() for kind in held)
     if len(kinds) > _LARGE_SET:
-        kinds = {group: {kind for kind in held if groups[kind] > 1} for group, held in kinds.items()}
+        lone = {kind for kind, count in groups.items() if count == 1 and kind[0] == "label"}
+        kinds = {group: held - lone for group, held in kinds.items()}
     validating = Counter(kind for group in kinds if parts[group] == "validation" for kind in kinds[group])
     moved = True
     while moved:
