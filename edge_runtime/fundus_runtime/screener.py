@@ -19,7 +19,7 @@ from fundus_runtime.reading import Reading
 from fundus_runtime.regions import Region
 from fundus_runtime.result import Result
 from fundus_runtime.stopwatch import Stopwatch
-from fundus_runtime.view import View, frame_field, frame_square, load_view
+from fundus_runtime.view import Retouch, View, frame_field, frame_square, load_view
 
 _MIN_DISC = 1 / 24  # of the field's diameter; a real disc is about 1/7 of a 45° field
 _MIN_DISC_IN_CROP = 1 / 5  # of the crop's side
@@ -73,13 +73,16 @@ class Screener:
         """How many photographs `screen_many` screens at once."""
         return self.threads or usable_cores()
 
-    def screen(self, photo: Source, *, eye: str | None = None, inverted: bool = False) -> Result:
+    def screen(
+        self, photo: Source, *, eye: str | None = None, inverted: bool = False, retouch: Retouch | None = None
+    ) -> Result:
         """Screen one photograph.
 
         Args:
             photo: A path, encoded bytes, a binary file, a Pillow image or an RGB array.
             eye: "left" or "right" ("OS" and "OD" too). It settles which rim is nasal.
             inverted: Turn an indirect lens's image upright first.
+            retouch: Changes the decoded photograph before the networks read it, as `Dust.remove` does.
 
         Raises:
             PhotographError: The photograph cannot be read.
@@ -88,7 +91,7 @@ class Screener:
             >>> Screener().screen(SAMPLE_PHOTOGRAPH).decision
             'no_referral'
         """
-        return self._screen(photo, False, parse_eye(eye), inverted, self.threads or 1)
+        return self._screen(photo, False, parse_eye(eye), inverted, self.threads or 1, retouch)
 
     def screen_disc(self, crop: Source, *, eye: str | None = None, inverted: bool = False) -> Result:
         """Screen a crop of the optic disc, for the findings that the disc alone can show.
@@ -98,16 +101,28 @@ class Screener:
         return self._screen(crop, True, parse_eye(eye), inverted, self.threads or 1)
 
     def try_screen(
-        self, photo: Source, *, disc: bool = False, eye: str | None = None, inverted: bool = False
+        self,
+        photo: Source,
+        *,
+        disc: bool = False,
+        eye: str | None = None,
+        inverted: bool = False,
+        retouch: Retouch | None = None,
     ) -> Result:
         """As `screen` on one thread, but a photograph that cannot be read gets the decision "error"."""
         try:
-            return self._screen(photo, disc, parse_eye(eye), inverted, threads=1)
+            return self._screen(photo, disc, parse_eye(eye), inverted, 1, retouch)
         except PhotographError as error:
             return Result("error", (str(error),), source=_name(photo), model=self._model)
 
     def screen_many(
-        self, photos: Iterable[Source], *, disc: bool = False, eye: str | None = None, inverted: bool = False
+        self,
+        photos: Iterable[Source],
+        *,
+        disc: bool = False,
+        eye: str | None = None,
+        inverted: bool = False,
+        retouch: Retouch | None = None,
     ) -> Iterator[Result]:
         """Screen photographs on all cores, and yield the results in the order given.
 
@@ -116,8 +131,9 @@ class Screener:
             disc: They are crops of the optic disc.
             eye: The eye that all of them show.
             inverted: Turn each upright first.
+            retouch: As in `screen`.
         """
-        screen = partial(self.try_screen, disc=disc, eye=parse_eye(eye), inverted=inverted)
+        screen = partial(self.try_screen, disc=disc, eye=parse_eye(eye), inverted=inverted, retouch=retouch)
         return map_in_order(screen, photos, self.workers)
 
     @contextmanager
@@ -137,10 +153,21 @@ class Screener:
         finally:
             idle.append(sessions)
 
-    def _screen(self, photo: Source, crop: bool, eye: Eye | None, inverted: bool, threads: int) -> Result:
+    def _screen(
+        self,
+        photo: Source,
+        crop: bool,
+        eye: Eye | None,
+        inverted: bool,
+        threads: int,
+        retouch: Retouch | None = None,
+    ) -> Result:
         stopwatch = Stopwatch()
         detail = max(network.size for network in self.manifest.networks)
         view = load_view(photo, detail, stopwatch, whole=crop, inverted=inverted)
+        if retouch:
+            view = retouch(view)
+            stopwatch.lap("preprocess")
         with self.sessions(threads) as sessions:
             reading = Reading(self.manifest, sessions, stopwatch, *self._keep)
             defects = self._read(view, reading, crop)

@@ -1,6 +1,7 @@
 """From a file to the square that a network sees: decode once, find the field, warp once."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -41,6 +42,9 @@ class View:
             return None
         field = self.field.scaled(1 / self.scale)
         return field.x - 0.5, field.y - 0.5, field.radius
+
+
+Retouch = Callable[[View], View]
 
 
 @dataclass(frozen=True)

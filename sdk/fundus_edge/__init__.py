@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from fundus_runtime.card import model_card as model_card
     from fundus_runtime.data import read_cases as read_cases
     from fundus_runtime.data.check import check_data as check_data
+    from fundus_runtime.dust import find_dust as find_dust
     from fundus_runtime.errors import FundusError as FundusError
     from fundus_runtime.errors import PhotographError as PhotographError
     from fundus_runtime.evaluation.add_finding import add_finding as add_finding
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from fundus_runtime.evaluation.report import write_report as write_report
     from fundus_runtime.evaluation.suggest import suggest as suggest
     from fundus_runtime.overlay import draw_overlay as draw_overlay
+    from fundus_runtime.patient import judge_patient as judge_patient
     from fundus_runtime.photograph import find_photographs as find_photographs
     from fundus_runtime.photograph import from_bgr as from_bgr
     from fundus_runtime.result import Result as Result
@@ -39,8 +41,10 @@ _HOMES = {
     "draw_overlay": "fundus_runtime.overlay",
     "evaluate": "fundus_runtime.evaluation.evaluate",
     "export": "fundus_converters.export",
+    "find_dust": "fundus_runtime.dust",
     "find_photographs": "fundus_runtime.photograph",
     "from_bgr": "fundus_runtime.photograph",
+    "judge_patient": "fundus_runtime.patient",
     "load_bundle": "fundus_runtime.bundle",
     "model_card": "fundus_runtime.card",
     "read_cases": "fundus_runtime.data",

@@ -101,6 +101,9 @@ class Graph:
         stage: int = EVERYTHING - 1,
     ) -> Any:
         """A convolution (depthwise if `filters` is None), batch norm and ReLU6."""
+        known = np.shape(self._start.get(f"{name}/kernel", ()))
+        if filters and known[:3] == (kernel, kernel, x.shape[-1]):
+            filters = known[3]  # pruned weights give a pruned network
         fixed, reads_pixels = stage < self._frozen, name == "conv_stem"
         if stride == 2:
             x = layers.ZeroPadding2D(1)(x)  # the weights expect both sides padded; "same" pads one
