@@ -18,7 +18,8 @@ def tflite_chain(operators, shape=(1, 8, 8, 3)):
         graph.tensors.append(tensor)
     for index, name in enumerate(operators):
         code, node = schema.OperatorCodeT(), schema.OperatorT()
-        code.builtinCode = code.deprecatedBuiltinCode = getattr(schema.BuiltinOperator, name)
+        code.builtinCode = getattr(schema.BuiltinOperator, name)
+        code.deprecatedBuiltinCode = min(code.builtinCode, 127)
         node.opcodeIndex, node.inputs, node.outputs = index, [index], [index + 1]
         model.operatorCodes.append(code)
         graph.operators.append(node)
