@@ -1,15 +1,19 @@
 """What `fundus-edge` and `edge-bench` share."""
 
-from importlib import import_module
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
+from fundus_runtime.backends import BACKENDS
 from fundus_runtime.errors import FundusError
+from fundus_runtime.libraries import import_library, modules_in, numpy_mismatch
 
+# The parts of Fundus Edge that need an extra. Whatever library one of them misses comes with that extra.
 _EXTRAS = {
-    "train": {"tensorflow", "tf_keras", "tensorflow_model_optimization", "tf2onnx", "sklearn", "skimage"},
-    "station": {"starlette", "uvicorn", "cryptography", "segno", "python_multipart", "psutil"},
+    "train": ("fundus_training", "fundus_converters"),
+    "station": ("fundus_edge.station", "fundus_edge.cli.station"),
 }
 
 
@@ -27,22 +31,37 @@ class Commands(click.Group):
         if cmd_name not in self._lazy:
             return super().get_command(ctx, cmd_name)
         module, name = self._lazy[cmd_name].split(":")
-        return getattr(import_module(module), name)
+        with _without_traceback():
+            return getattr(import_library(module), name)
 
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with _without_traceback():
             return super().invoke(ctx)
-        except BrokenPipeError:
-            raise
-        except (FundusError, OSError) as error:
-            raise click.ClickException(str(error)) from error
-        except ModuleNotFoundError as error:
-            for extra, modules in _EXTRAS.items():
-                if (error.name or "").partition(".")[0] in modules:
-                    raise click.ClickException(
-                        f'{error.name} is not installed. Install the {extra} extra: pip install ".[{extra}]"'
-                    ) from error
-            raise
+
+
+@contextmanager
+def _without_traceback() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except (FundusError, OSError) as error:
+        raise click.ClickException(str(error)) from error
+    except (ImportError, ValueError) as error:
+        if advice := numpy_mismatch(error) or _missing_library(error):
+            raise click.ClickException(str(advice)) from error
+        raise
+
+
+def _missing_library(error: Exception) -> str | None:
+    if not isinstance(error, ModuleNotFoundError) or not error.name or error.name.startswith("fundus_"):
+        return None
+    missing = f"{error.name.partition('.')[0]} is not installed."
+    for module in reversed(modules_in(error)):
+        for extra, parts in _EXTRAS.items():
+            if module.startswith(parts):
+                return f'{missing} Install the {extra} extra: pip install ".[{extra}]"'
+    return f"{missing} Install Fundus Edge again, with any extra that this command needs: pip install ."
 
 
 model_option = click.option(
@@ -50,8 +69,9 @@ model_option = click.option(
 )
 backend_option = click.option(
     "--backend",
-    type=click.Choice(["auto", "litert", "onnx", "cuda", "tensorrt"]),
+    type=click.Choice(["auto", *BACKENDS]),
     default="auto",
     show_default=True,
+    help="The library that runs the networks.",
 )
 threads_option = click.option("--threads", type=click.IntRange(min=1), help="Processor threads to use.")

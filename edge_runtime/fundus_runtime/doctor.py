@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fundus_runtime.backends import FORMATS, Session, choose_backend
+from fundus_runtime.backends import BACKENDS, Session, choose_backend
 from fundus_runtime.bench.device import library_versions
 from fundus_runtime.bench.sensors import Sensors
 from fundus_runtime.builtin import SAMPLE_PHOTOGRAPH
@@ -39,8 +39,8 @@ def examine(
     yield from _installation()
     bundle = model if isinstance(model, Bundle) else load_bundle(model)
     yield Check("bundle", "ok", f"{bundle.manifest.name}, checksum {bundle.checksum[:12]}")
-    needed = choose_backend(backend)
-    for name in FORMATS if backend == "auto" and not any(options.values()) else [needed]:
+    needed = choose_backend(backend, bundle)
+    for name in BACKENDS if backend == "auto" and not any(options.values()) else [needed]:
         try:
             screener = Screener(bundle, name, **options)
         except BackendError as error:

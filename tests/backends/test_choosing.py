@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,11 @@ import onnxruntime
 import pytest
 from backends.graphs import onnx_int8_convolution, onnx_relu, tflite_chain
 
-from fundus_runtime.backends import choose_backend, open_model
-from fundus_runtime.backends.gpu import cached_float_graph, gpu_providers
+from fundus_runtime.backends import BACKENDS, Backend, choose_backend, open_model
+from fundus_runtime.backends.gpu import gpu_providers, prepare
+from fundus_runtime.builtin import SAMPLE_PHOTOGRAPH
+from fundus_runtime.bundle import load_bundle
+from fundus_runtime.doctor import examine
 from fundus_runtime.errors import BackendError
 from fundus_runtime.screener import Screener
 
@@ -25,6 +29,12 @@ without_gpu = pytest.mark.skipif(
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture
+def gpu_build(monkeypatch):
+    """Go on as if this onnxruntime had the GPU providers."""
+    monkeypatch.setattr("fundus_runtime.backends.gpu.check", lambda backend: None)
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +60,48 @@ def test_auto_is_litert_and_then_onnx():
     assert "pip install ai-edge-litert" in python(code, "ai_edge_litert", "onnxruntime").stderr
 
 
+def without(*endings):
+    bundle = load_bundle()
+    return replace(
+        bundle, files={name: file for name, file in bundle.files.items() if not name.endswith(endings)}
+    )
+
+
+@pytest.mark.parametrize(
+    ("ending", "able", "unable"), [(".tflite", "onnx", "litert"), ("disc.onnx", "litert", "onnx")]
+)
+def test_a_bundle_of_one_format_runs_on_the_backend_that_can(ending, able, unable):
+    bundle = without(ending)
+    assert choose_backend("auto", bundle) == able
+    with pytest.raises(BackendError, match=f"Use --backend {able}"):
+        Screener(bundle, unable)
+    checks = {check.name: check.status for check in examine(bundle)}
+    assert (checks[f"{able}: sample photograph"], checks[unable]) == ("ok", "absent")
+
+
+def test_a_bare_network_chooses_by_its_format():
+    assert [choose_backend("auto", kind) for kind in ("tflite", "onnx")] == ["litert", "onnx"]
+    code = "from fundus_runtime.backends import choose_backend; choose_backend('auto', 'onnx')"
+    assert 'pip install ".[onnx]"' in python(code, "onnxruntime").stderr
+
+
+def test_networks_with_no_format_in_common_are_refused():
+    with pytest.raises(BackendError, match="not all in any one format"):
+        choose_backend("auto", without("disc.onnx", "fundus.tflite"))
+
+
+def test_a_backend_is_one_file_and_one_entry(tmp_path, monkeypatch):
+    (tmp_path / "npu.py").write_text(
+        "from fundus_runtime.backends.litert import LiteRTSession\n"
+        "def load(model, backend, threads): return LiteRTSession(model, threads)"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(BACKENDS, "npu", Backend("tflite", "npu", "pip install npu", ("npu",)))
+    result = Screener(backend="npu").screen(SAMPLE_PHOTOGRAPH)
+    assert (result.decision, result.model["backend"]) == ("no_referral", "npu")
+    assert "npu: sample photograph" in [check.name for check in examine()]
+
+
 def test_a_missing_onnxruntime_names_its_extra():
     code = "from fundus_runtime.backends import choose_backend; choose_backend('onnx')"
     assert 'pip install ".[onnx]"' in python(code, "onnxruntime").stderr
@@ -68,6 +120,7 @@ def test_a_gpu_backend_without_its_library_says_what_to_install(backend):
 
 
 @without_gpu
+@pytest.mark.usefixtures("gpu_build")
 @pytest.mark.filterwarnings("ignore:Specified provider")
 @pytest.mark.parametrize("backend", ["cuda", "tensorrt"])
 def test_a_provider_that_does_not_start_never_becomes_the_processor(backend):
@@ -77,10 +130,10 @@ def test_a_provider_that_does_not_start_never_becomes_the_processor(backend):
 
 def test_float_graphs_and_engines_are_cached_by_checksum(cache):
     one, other = (onnx_int8_convolution(np.full((2, 2), weight), np.ones(2), 1, 0) for weight in (1, 2))
-    graph = cached_float_graph(one)
+    graph = prepare(one)
     (stored,) = cache.rglob("*.onnx")
     written = stored.stat().st_ino
-    assert cached_float_graph(one) == stored.read_bytes() == graph != cached_float_graph(other)
+    assert prepare(one) == stored.read_bytes() == graph != prepare(other)
     assert stored.stat().st_ino == written
     providers = [gpu_providers(model, "tensorrt") for model in (one, one, other)]
     assert list(providers[0]) == ["TensorrtExecutionProvider", "CUDAExecutionProvider"]
@@ -90,7 +143,15 @@ def test_float_graphs_and_engines_are_cached_by_checksum(cache):
 
 def test_the_float_graph_needs_no_writable_cache(cache):
     cache.write_text("a file in the folder's place")
-    assert cached_float_graph(onnx_relu((1, 3)))
+    assert prepare(onnx_relu((1, 3)))
+
+
+@pytest.mark.usefixtures("gpu_build")
+def test_tensorrt_blames_its_cache_and_not_the_driver(cache):
+    cache.write_text("a file in the folder's place")
+    with pytest.raises(BackendError, match="Set XDG_CACHE_HOME") as refusal:
+        open_model(onnx_relu((1, 3)), "tensorrt", 1)
+    assert "driver" not in str(refusal.value)
 
 
 @pytest.mark.parametrize(("take", "left"), [(1, ["TANH", "LOG_SOFTMAX"]), (3, [])])

@@ -3,12 +3,13 @@
 import cv2
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from backends.graphs import onnx_int8_convolution, onnx_relu, tflite_chain
 
 from fundus_runtime.backends import choose_backend, open_model, open_session
 from fundus_runtime.backends.float_graph import float_graph
-from fundus_runtime.backends.onnx import OnnxSession
+from fundus_runtime.backends.onnx import LARGEST_SUMS, OnnxSession, sums_saturate
 from fundus_runtime.bundle import load_bundle
 from fundus_runtime.errors import BackendError
 
@@ -32,6 +33,14 @@ def test_the_largest_int8_sums_do_not_saturate():
     scores = session.run(np.full((64, 4, 4), 255, np.uint8), ["scores"])["scores"]
     assert "QLinearConv" in dict(session.trace())
     assert np.abs(scores - 64 * 255 * 127).max() <= 10_000
+
+
+def test_the_guard_against_saturation_is_on_just_where_it_is_needed():
+    model = onnx_int8_convolution(np.full((16, 16), 127), np.ones(16), 10_000, 0)
+    assert onnx.load(LARGEST_SUMS) == onnx.load_from_string(model)
+    larger = onnx_int8_convolution(np.full((32, 64), -127), np.ones(32), 10_000, 255)
+    [unguarded] = onnxruntime.InferenceSession(larger).run(None, {"pixels": np.full((1, 64, 4, 4), 255, "B")})
+    assert sums_saturate() == (np.abs(unguarded + 64 * 255 * 127).max() > 10_000)
 
 
 def test_both_formats_give_the_same_outputs(bundle, smallest):

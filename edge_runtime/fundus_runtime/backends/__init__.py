@@ -2,59 +2,83 @@
 
 import os
 from collections.abc import Mapping
-from importlib import import_module
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from fundus_runtime.backends.session import Input, Session
-from fundus_runtime.bundle import Bundle, Format
+from fundus_runtime.backends.table import BACKENDS, Backend
 from fundus_runtime.errors import BackendError
+from fundus_runtime.libraries import NumpyMismatchError, import_library
 
-__all__ = ["FORMATS", "Input", "Session", "choose_backend", "open_model", "open_session"]
+if TYPE_CHECKING:  # every command imports this module, and only some need OpenCV
+    from fundus_runtime.bundle import Bundle, Format
 
-FORMATS: dict[str, Format] = {"litert": "tflite", "onnx": "onnx", "cuda": "onnx", "tensorrt": "onnx"}
+__all__ = [
+    "BACKENDS",
+    "Backend",
+    "Input",
+    "Session",
+    "backends_for",
+    "choose_backend",
+    "open_model",
+    "open_session",
+]
 
-_GPU = 'pip uninstall onnxruntime, then pip install ".[gpu]" (for a Jetson, see docs/devices.md)'
-_INSTALL = {
-    "litert": "pip install ai-edge-litert",
-    "onnx": 'pip install ".[onnx]"',
-    "cuda": _GPU,
-    "tensorrt": _GPU,
-}
+FORMATS = {name: backend.format for name, backend in BACKENDS.items()}
 
 
-def choose_backend(backend: str) -> str:
-    """The backend to use, once its library has loaded. "auto" is litert, or onnx where that is missing."""
-    if backend == "auto":
-        try:
-            return choose_backend("litert")
-        except BackendError as missing:
+def backends_for(model: "Bundle | Format | None") -> list[str]:
+    """The names of the backends whose format a model has, whether or not they are installed.
+
+    Args:
+        model: A bundle, or a bare network's format. None gives every backend.
+    """
+    return [name for name, backend in BACKENDS.items() if _holds(model, backend.format)]
+
+
+def choose_backend(backend: str, model: "Bundle | Format | None" = None) -> str:
+    """The name of the backend to use, once its library has loaded.
+
+    Args:
+        backend: A name in BACKENDS, or "auto" for the first processor backend that is installed and can
+            run the model.
+        model: The bundle to run, or a bare network's format.
+
+    Raises:
+        BackendError: It cannot run. The message says what to install, or which backend to use.
+
+    Example:
+        >>> choose_backend("auto", load_bundle())
+        'litert'
+    """
+    if backend != "auto":
+        _require_format(backend, model)
+        _module(backend)
+        return backend
+    errors = []
+    for name in backends_for(model):
+        if BACKENDS[name].automatic:
             try:
-                return choose_backend("onnx")
-            except BackendError:
-                raise missing from None
-    if backend not in FORMATS:
-        raise BackendError(f"There is no backend named {backend!r}. Choose from auto, {', '.join(FORMATS)}.")
-    try:
-        if backend == "litert":
-            import_module(f"{__name__}.litert")
-            return backend
-        from fundus_runtime.backends.onnx import missing_provider
-    except ImportError as error:
-        cause = str(error)
-    else:
-        if not (provider := missing_provider(backend)):
-            return backend
-        cause = f"this build of onnxruntime has no {provider}"
-    raise BackendError(f"The {backend} backend cannot run: {cause}. To install it: {_INSTALL[backend]}")
+                return choose_backend(name)
+            except BackendError as error:
+                errors.append(error)
+    raise errors[0] if errors else _wrong_format(backend, model)
 
 
-def open_session(bundle: Bundle, network: str, backend: str, threads: int, **options: Any) -> Session:
-    """One of a bundle's networks. `options` are those of `open_model`."""
-    model = bundle.network(network, FORMATS[backend])
-    if backend in ("cuda", "tensorrt"):
-        from fundus_runtime.backends.gpu import cached_float_graph
+def open_session(bundle: "Bundle", network: str, backend: str, threads: int, **options: Any) -> Session:
+    """Load one of a bundle's networks.
 
-        model = cached_float_graph(model)
+    Args:
+        bundle: The bundle.
+        network: The network's name in its manifest.
+        backend: A name that `choose_backend` returned.
+        threads: The processor threads that one run may use.
+        **options: As for `open_model`.
+    """
+    _require_format(backend, bundle)
+    model = bundle.network(network, BACKENDS[backend].format)
+    if prepare := getattr(_module(backend), "prepare", None):
+        model = prepare(model)
     return open_model(model, backend, threads, **options)
 
 
@@ -66,22 +90,63 @@ def open_model(
     delegate: str | os.PathLike[str] | None = None,
     delegate_options: Mapping[str, str] | None = None,
 ) -> Session:
-    """Any .tflite or .onnx file, on a backend that `choose_backend` returned.
+    """Load any .tflite or .onnx file.
 
-    `delegate` is the library of an external LiteRT delegate, which receives `delegate_options`.
+    Args:
+        model: The file's bytes.
+        backend: A name that `choose_backend` returned.
+        threads: The processor threads that one run may use.
+        delegate: The library of an external LiteRT delegate.
+        delegate_options: What that library receives.
     """
     if delegate_options and delegate is None:
         raise BackendError("Delegate options were given without a delegate. Name its library too.")
-    if backend == "litert":
-        from fundus_runtime.backends.litert import LiteRTSession
+    if delegate is None:
+        return _module(backend).load(model, backend, threads)
+    if not _entry(backend).delegates:
+        able = " or ".join(name for name, entry in BACKENDS.items() if entry.delegates)
+        raise BackendError(f"A delegate needs the {able} backend, not {backend}.")
+    return _module(backend).load(model, backend, threads, delegate, delegate_options)
 
-        return LiteRTSession(model, threads, delegate, delegate_options)
-    if delegate is not None:
-        raise BackendError(f"A delegate needs the litert backend, not {backend}.")
-    if backend == "onnx":
-        from fundus_runtime.backends.onnx import OnnxSession
 
-        return OnnxSession(model, threads)
-    from fundus_runtime.backends.gpu import open_on_gpu
+def _entry(backend: str) -> Backend:
+    if backend not in BACKENDS:
+        raise BackendError(f"There is no backend named {backend!r}. Choose from auto, {', '.join(BACKENDS)}.")
+    return BACKENDS[backend]
 
-    return open_on_gpu(model, backend, threads)
+
+def _module(backend: str) -> ModuleType:
+    entry = _entry(backend)
+    try:
+        module = import_library(entry.module)
+        if check := getattr(module, "check", None):
+            check(backend)
+    except NumpyMismatchError as error:
+        raise BackendError(f"The {backend} backend cannot run: {error}") from error
+    except ImportError as error:
+        raise BackendError(
+            f"The {backend} backend cannot run: {error}. To install it: {entry.install}"
+        ) from error
+    return module
+
+
+def _holds(model: "Bundle | Format | None", kind: "Format") -> bool:
+    if model is None or isinstance(model, str):
+        return model in (None, kind)
+    from fundus_runtime.bundle import network_file
+
+    return all(network_file(network.name, kind) in model.files for network in model.manifest.networks)
+
+
+def _require_format(backend: str, model: "Bundle | Format | None") -> None:
+    if not _holds(model, _entry(backend).format):
+        raise _wrong_format(backend, model)
+
+
+def _wrong_format(backend: str, model: "Bundle | Format | None") -> BackendError:
+    if not (able := backends_for(model)):
+        return BackendError("The model's networks are not all in any one format. Export it again.")
+    return BackendError(
+        f"The {backend} backend cannot run this model, which is only in the {BACKENDS[able[0]].format} "
+        f"format. Use --backend {able[0]}."
+    )

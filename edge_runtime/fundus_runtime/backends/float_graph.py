@@ -6,8 +6,6 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from fundus_runtime.errors import BackendError
-
 _Constants = dict[str, np.ndarray]
 
 
@@ -49,12 +47,17 @@ def _float_nodes(graph: onnx.GraphProto, constants: _Constants) -> Iterator[onnx
         elif source in constants:
             axis = next((attribute.i for attribute in node.attribute if attribute.name == "axis"), 1)
             constants[target] = _dequantize(constants[source], scale, zero, axis)
-        elif source in inputs and (scale.item(), zero.item()) != (1, 0):
-            raise BackendError(
-                f"The input {source} is not plain bytes from 0 to 255. Export the bundle again."
-            )
+        elif source in inputs and (scale.item(), _as_byte(zero)) != (1, 0):
+            constants[f"{target}/zero"] = np.array(_as_byte(zero), np.float32)
+            yield helper.make_node("Sub", [source, f"{target}/zero"], [f"{target}/steps"])
+            yield helper.make_node("Mul", [f"{target}/steps", node.input[1]], [target], node.name)
         else:
             yield helper.make_node("Identity", [source], [target], node.name)
+
+
+def _as_byte(step: np.ndarray) -> int:
+    """The byte that `Input.encode` stores as this value."""
+    return step.item() - np.iinfo(step.dtype).min
 
 
 def _without_idle(

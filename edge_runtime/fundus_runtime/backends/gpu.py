@@ -3,25 +3,32 @@
 import hashlib
 import os
 import sys
+import tempfile
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
 import onnxruntime
 
-from fundus_runtime.backends.onnx import PROVIDERS, OnnxSession
+from fundus_runtime.backends.onnx import OnnxSession
 from fundus_runtime.errors import BackendError
 from fundus_runtime.files import replacing
 
 # Raise it when float_graph.py changes its output, so that cached graphs are made again.
 _FLOAT_GRAPH_VERSION = 1
+_PROVIDERS = {"cuda": "CUDAExecutionProvider", "tensorrt": "TensorrtExecutionProvider"}
 _NEEDS = {"cuda": "CUDA and cuDNN", "tensorrt": "CUDA, cuDNN and TensorRT"}
 
 
-def cached_float_graph(model: bytes) -> bytes:
+def check(backend: str) -> None:
+    if _PROVIDERS[backend] not in onnxruntime.get_available_providers():
+        raise ImportError(f"this build of onnxruntime has no {_PROVIDERS[backend]}")
+
+
+def prepare(model: bytes) -> bytes:
     """The float form of an int8 graph, derived once for each checksum."""
     path = _folder(model) / f"float-{_FLOAT_GRAPH_VERSION}.onnx"
-    if path.is_file():
+    with suppress(OSError):
         return path.read_bytes()
     try:
         from fundus_runtime.backends.float_graph import float_graph
@@ -35,12 +42,20 @@ def cached_float_graph(model: bytes) -> bytes:
 
 def gpu_providers(model: bytes, backend: str) -> dict[str, dict[str, Any]]:
     """The providers to try for each node, in order, with their options."""
-    cuda: dict[str, dict[str, Any]] = {PROVIDERS["cuda"]: {}}
+    cuda: dict[str, dict[str, Any]] = {_PROVIDERS["cuda"]: {}}
     if backend == "cuda":
         return cuda
     # onnxruntime does not notice that an engine was built from other weights or by another version of itself.
     engines = _folder(model) / f"onnxruntime-{onnxruntime.__version__}"
-    engines.mkdir(parents=True, exist_ok=True)
+    try:
+        engines.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=engines).close()
+    except OSError as error:
+        raise BackendError(
+            f"The tensorrt backend cannot keep its engines in {_cache()}: {error.strerror}. "
+            "Set XDG_CACHE_HOME to a folder that this user can write to. In a systemd unit, add "
+            "CacheDirectory=fundus-edge and Environment=XDG_CACHE_HOME=/var/cache."
+        ) from error
     tensorrt = {
         "trt_fp16_enable": True,
         "trt_engine_cache_enable": True,
@@ -48,16 +63,17 @@ def gpu_providers(model: bytes, backend: str) -> dict[str, dict[str, Any]]:
         "trt_timing_cache_enable": True,
         "trt_timing_cache_path": str(engines),
     }
-    return {PROVIDERS["tensorrt"]: tensorrt, **cuda}
+    return {_PROVIDERS["tensorrt"]: tensorrt, **cuda}
 
 
-def open_on_gpu(model: bytes, backend: str, threads: int) -> OnnxSession:
+def load(model: bytes, backend: str, threads: int) -> OnnxSession:
+    providers = gpu_providers(model, backend)
     if hasattr(onnxruntime, "preload_dlls"):  # from 1.21: finds NVIDIA's libraries where pip put them
         with redirect_stdout(sys.stderr):
             onnxruntime.preload_dlls()
     try:
-        return OnnxSession(model, threads, gpu_providers(model, backend))
-    except (BackendError, OSError) as error:
+        return OnnxSession(model, threads, providers)
+    except BackendError as error:
         cause = str(error).strip().rstrip(".")
         stale = f" After upgrading TensorRT, delete {_folder(model)}." if backend == "tensorrt" else ""
         raise BackendError(
@@ -67,6 +83,9 @@ def open_on_gpu(model: bytes, backend: str, threads: int) -> OnnxSession:
         ) from error
 
 
+def _cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fundus-edge" / "gpu"
+
+
 def _folder(model: bytes) -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return cache / "fundus-edge" / "gpu" / hashlib.sha256(model).hexdigest()
+    return _cache() / hashlib.sha256(model).hexdigest()

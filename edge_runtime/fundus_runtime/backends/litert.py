@@ -14,15 +14,31 @@ import numpy as np
 
 from fundus_runtime.backends.session import Input
 from fundus_runtime.errors import BackendError
+from fundus_runtime.libraries import NumpyMismatchError
 
 _ONLY_OLD_NAME = not find_spec("ai_edge_litert") and find_spec("tflite_runtime")
 _litert = import_module(f"{'tflite_runtime' if _ONLY_OLD_NAME else 'ai_edge_litert'}.interpreter")
 
+_FIRST_FOR_NUMPY_2 = (2, 18)  # TensorFlow's release notes; the last tflite-runtime on PyPI is 2.14
 _BANNER = b"INFO: Created TensorFlow Lite XNNPACK delegate for CPU.\n"
 _first_load = threading.Lock()
 
 
+def check(backend: str) -> None:
+    """tflite-runtime imports under any numpy, and fails only when it loads a network."""
+    if _ONLY_OLD_NAME and not np.__version__.startswith("1."):
+        version = tuple(map(int, import_module("tflite_runtime").__version__.split(".")[:2]))
+        if version < _FIRST_FOR_NUMPY_2:
+            raise NumpyMismatchError("tflite-runtime")
+
+
+def load(model: bytes, backend: str, threads: int, *delegation: Any) -> "LiteRTSession":
+    return LiteRTSession(model, threads, *delegation)
+
+
 class LiteRTSession:
+    """Inputs and outputs go by the names of the file's signature, or by their own if it has none."""
+
     def __init__(
         self,
         model: bytes,
@@ -47,11 +63,10 @@ class LiteRTSession:
                 f"The delegate {self._delegate} took none of the network's operators. "
                 "Check its device and options, or leave it out to run on the processor."
             )
-        details = self._interpreter.get_input_details()
+        details, self._outputs = self._ends()
         self.inputs = tuple(map(_input, details))
         self._indices = [detail["index"] for detail in details]
         self._shapes = [tuple(detail["shape"]) for detail in details]
-        self._outputs = {output["name"]: output for output in self._interpreter.get_output_details()}
 
     def run(self, pixels: np.ndarray, outputs: Sequence[str]) -> dict[str, np.ndarray]:
         if missing := set(outputs) - self._outputs.keys():
@@ -71,6 +86,15 @@ class LiteRTSession:
     def fallback_operators(self) -> list[str]:
         return [name for name in self._delegated_plan or self._plan() if name != "DELEGATE"]
 
+    def _ends(self) -> tuple[list[dict[str, Any]], dict[str, dict[str, Any]]]:
+        """The inputs' details in the file's order, and the outputs' by name."""
+        inputs, outputs = self._interpreter.get_input_details(), self._interpreter.get_output_details()
+        if len(self._interpreter.get_signature_list()) == 1:
+            signature = self._interpreter.get_signature_runner()
+            inputs = _renamed(inputs, signature.get_input_details())
+            outputs = _renamed(outputs, signature.get_output_details())
+        return inputs, {output["name"]: output for output in outputs}
+
     def _invoke(self, tensors: Sequence[np.ndarray]) -> None:
         try:
             for index, tensor in zip(self._indices, tensors, strict=True):
@@ -89,7 +113,7 @@ class LiteRTSession:
         self._shapes = shapes
 
     def _real_values(self, output: Mapping[str, Any]) -> np.ndarray:
-        values = self._interpreter.tensor(output["index"])()[0].astype(np.float32)
+        values = self._interpreter.tensor(output["index"])()[0, ...].astype(np.float32)
         scale, zero = output["quantization"]
         if scale:
             values -= zero
@@ -112,6 +136,11 @@ class LiteRTSession:
                 running[node["index"]] = node["op_name"]
                 needed.extend(node["inputs"])
         return [running[index] for index in sorted(running)]
+
+
+def _renamed(tensors: list[dict[str, Any]], signature: Mapping[str, Any]) -> list[dict[str, Any]]:
+    names = {detail["index"]: name for name, detail in signature.items()}
+    return [tensor | {"name": names.get(tensor["index"], tensor["name"])} for tensor in tensors]
 
 
 def _input(detail: Mapping[str, Any]) -> Input:

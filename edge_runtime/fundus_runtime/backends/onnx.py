@@ -3,6 +3,7 @@
 import json
 import tempfile
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +13,33 @@ import onnxruntime
 from fundus_runtime.backends.session import Input
 from fundus_runtime.errors import BackendError
 
-PROVIDERS = {
-    "onnx": "CPUExecutionProvider",
-    "cuda": "CUDAExecutionProvider",
-    "tensorrt": "TensorrtExecutionProvider",
-}
+_CPU = "CPUExecutionProvider"
 _NUMPY_NAMES = {"float": "float32", "double": "float64"}
 _ERRORS_ONLY = 3
+# One int8 convolution whose weights are all 127. tests/backends/test_sessions.py holds its source.
+LARGEST_SUMS = Path(__file__).with_name("largest_sums.onnx")
+
+# For a program that imported onnxruntime before Fundus Edge could turn all of its telemetry off.
+onnxruntime.disable_telemetry_events()
 
 
-def missing_provider(backend: str) -> str | None:
-    return None if PROVIDERS[backend] in onnxruntime.get_available_providers() else PROVIDERS[backend]
+def load(model: bytes, backend: str, threads: int) -> "OnnxSession":
+    return OnnxSession(model, threads)
+
+
+@cache
+def sums_saturate() -> bool:
+    """Whether onnxruntime's fast int8 kernels give wrong sums on this processor.
+
+    Without VNNI, x86 adds pairs of uint8 × int8 products in 16 bits. onnxruntime's guard against that does
+    not ask about VNNI, and so would shut its fast kernels out on the processors where they are exact.
+    """
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(LARGEST_SUMS.read_bytes(), options, providers=[_CPU])
+    [pixels] = session.get_inputs()
+    [sums] = session.run(None, {pixels.name: np.full(pixels.shape, 255, np.uint8)})
+    return not np.allclose(sums, pixels.shape[1] * 255 * 127, rtol=0.05)
 
 
 class OnnxSession:
@@ -32,14 +49,17 @@ class OnnxSession:
         self, model: bytes, threads: int, providers: Mapping[str, Mapping[str, Any]] | None = None
     ) -> None:
         self._model, self._threads = model, threads
-        self._providers = providers or {PROVIDERS["onnx"]: {}}
+        self._providers = providers or {_CPU: {}}
         self._session = self._open()
         self.inputs = tuple(map(_input, self._session.get_inputs()))
         self._last: Sequence[np.ndarray] | None = None
 
     def run(self, pixels: np.ndarray, outputs: Sequence[str]) -> dict[str, np.ndarray]:
         values = self._call(self._session, [self.inputs[0].encode(pixels)], list(outputs))
-        return {name: value[0] for name, value in zip(outputs, values, strict=True)}
+        return {
+            name: value[0, ...].astype(np.float32, copy=False)
+            for name, value in zip(outputs, values, strict=True)
+        }
 
     def infer(self, tensors: Sequence[np.ndarray]) -> list[np.ndarray]:
         self._last = tensors
@@ -67,9 +87,8 @@ class OnnxSession:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = self._threads
         options.log_severity_level = _ERRORS_ONLY
-        # Without VNNI, x86 sums pairs of uint8 × int8 products in 16 bits, which saturate. This selects
-        # exact kernels on such processors and changes nothing on others.
-        options.add_session_config_entry("session.x64quantprecision", "1")
+        if sums_saturate():
+            options.add_session_config_entry("session.x64quantprecision", "1")
         # Each network has its own threads, which would spin while the next stage needs their cores.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         if profile:

@@ -16,7 +16,7 @@ class Input:
     dtype: np.dtype
 
     def encode(self, pixels: np.ndarray) -> np.ndarray:
-        """Bytes from 0 to 255 as a batch of one. Signed bytes have scale 1 and zero point -128."""
+        """Bytes from 0 to 255 as a batch of one; less 128 if it is int8. Any scaling is the network's."""
         if self.dtype == np.int8:
             return (pixels ^ 128).view(np.int8)[None]
         return pixels.astype(self.dtype, copy=False)[None]
