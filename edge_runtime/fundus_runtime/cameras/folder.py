@@ -1,8 +1,11 @@
 """Frames from a folder into which a tabletop camera drops its files."""
 
+import hashlib
+import io
 import signal
 import sys
 import time
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -16,22 +19,31 @@ PATIENCE = 15.0  # seconds without a change before a file that does not decode i
 _LEASE_PATIENCE = 60.0  # a network file system may refuse a lease although nobody writes
 _POLL = 0.2
 _UNFINISHED = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", "~")
+_SAMPLE = 8192  # bytes
 
 _Stamp = tuple[int, int]  # a file's size and time of change
 
 
 class WatchedFolder:
-    """Gives each file that appears or changes from now on, once, when it is whole."""
+    """Gives each photograph that appears from now on, once, when it is whole.
+
+    A file that is only touched, renamed or moved is no new photograph. A copy is, since someone asked for it.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._given = self._stamps()
         self._waiting: dict[tuple[Path, _Stamp], float] = {}
+        self._places: dict[bytes, set[Path]] = defaultdict(set)  # where each known content has lain
+        for path in self._given:
+            with suppress(OSError), path.open("rb") as file:
+                self._places[_identity(file)].add(path)
 
     def frames(self) -> Frames:
         while True:
             began = time.monotonic()
-            new = [item for item in self._stamps().items() if self._given.get(item[0]) != item[1]]
+            stamps = self._stamps()
+            new = [item for item in stamps.items() if self._given.get(item[0]) != item[1]]
             now = time.monotonic()
             self._waiting = {
                 item: self._waiting.get(item, now) for item in sorted(new, key=lambda i: i[1][1])
@@ -39,9 +51,16 @@ class WatchedFolder:
             for (path, stamp), since in self._waiting.items():
                 if now - since >= SETTLE and (frame := _whole(path, stamp, now - since)):
                     self._given[path] = stamp
-                    yield frame
+                    if self._is_new(path, frame.encoded(), stamps):
+                        yield frame
             yield None
             time.sleep(max(_POLL, 2 * (now - began)))  # a folder of many thousands must not fill a core
+
+    def _is_new(self, path: Path, content: bytes, stamps: dict[Path, _Stamp]) -> bool:
+        places = self._places[_identity(io.BytesIO(content))]
+        is_new = path not in places and all(place in stamps for place in places)
+        places.add(path)
+        return is_new
 
     def _stamps(self) -> dict[Path, _Stamp]:
         if not self._folder.is_dir():
@@ -57,6 +76,16 @@ class WatchedFolder:
 def _stamp(path: Path) -> _Stamp:
     status = path.stat()
     return status.st_size, status.st_mtime_ns
+
+
+def _identity(file: BinaryIO) -> bytes:
+    """From the size, the start, the middle and the end: thousands of files take too long to read whole."""
+    size = file.seek(0, io.SEEK_END)
+    digest = hashlib.sha256(str(size).encode())
+    for start in 0, size // 2, max(0, size - _SAMPLE):
+        file.seek(start)
+        digest.update(file.read(_SAMPLE))
+    return digest.digest()
 
 
 def _whole(path: Path, stamp: _Stamp, quiet: float) -> CameraFrame | None:
