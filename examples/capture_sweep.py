@@ -1,4 +1,4 @@
-"""Guide an operator through a sweep, and screen its best frame.
+"""Guide an operator through a sweep, and screen its best frames.
 
     python examples/capture_sweep.py SOURCE [SECONDS]
 

@@ -48,6 +48,33 @@ def test_a_gradable_frame_beats_many_sharper_ones_that_the_model_refuses():
     assert screen_best(map(CameraFrame, [BLACK, small]), screener).result.defects == ("too_small",)
 
 
+class Spotter:
+    """Finds diabetic retinopathy in the frames that are marked "spot", and nothing in the others."""
+
+    threads = None
+
+    def __init__(self, screener):
+        self.screeners, self.seen = [screener, Screener(rigged_bundle("diabetic_retinopathy"))], []
+
+    def screen(self, photo, **options):
+        self.seen.append(photo)
+        return self.screeners[b"spot" in photo[:20]].screen(photo, **options)
+
+
+def test_a_spot_that_comes_and_goes_is_a_retake_and_one_that_stays_is_referred(screener):
+    spotter, sharp, soft = Spotter(screener), jpeg(retina(), "spot"), jpeg(retina(1.5), "spot")
+    for frames, spotted in ([sharp] * 4 + [SOFT] * 8, sharp), ([SHARP] * 8 + [soft] * 4, soft):
+        taken = screen_best(map(CameraFrame, frames), spotter)
+        result = taken.result.to_dict()
+        assert (taken.photograph, taken.disputed) == (spotted, ("diabetic_retinopathy",))
+        assert (result["decision"], result["urgency"], result["signs"]) == ("retake", None, [])
+        assert result["quality"]["defects"] == ["frames_disagree"]
+    assert len(spotter.seen) == 6
+    for frames in [soft, sharp, soft], [BLACK, sharp, BLACK, BLACK]:
+        taken = screen_best(map(CameraFrame, frames), spotter)
+        assert (taken.photograph, taken.result.decision, taken.disputed) == (sharp, "refer", ())
+
+
 def test_damaged_frames_are_skipped_and_nothing_is_not_cleared(screener):
     assert screen_best(map(CameraFrame, [SHARP[:9000], SOFT]), screener).photograph == SOFT
     assert screen_best([CameraFrame(BLACK)], screener).result.decision == "retake"

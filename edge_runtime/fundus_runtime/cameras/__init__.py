@@ -1,5 +1,6 @@
-"""Take photographs from a camera, a video or a watched folder, and keep the best frame of a sweep."""
+"""Take photographs from a camera, a video or a watched folder, and screen the best frames of a sweep."""
 
+from fundus_runtime.cameras.agreement import Agreement, judge_sweep
 from fundus_runtime.cameras.camera import Camera
 from fundus_runtime.cameras.frame import CameraFrame
 from fundus_runtime.cameras.guidance import ADVICE, Guidance, guide
@@ -8,6 +9,7 @@ from fundus_runtime.cameras.sweep import Capture, capture, screen_best
 
 __all__ = [
     "ADVICE",
+    "Agreement",
     "Camera",
     "CameraFrame",
     "CameraSource",
@@ -16,5 +18,6 @@ __all__ = [
     "capture",
     "find_source",
     "guide",
+    "judge_sweep",
     "screen_best",
 ]

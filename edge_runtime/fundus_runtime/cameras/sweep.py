@@ -1,13 +1,16 @@
-"""Screen the best frame of a sweep."""
+"""Screen the best frames of a sweep."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice, zip_longest
 from pathlib import Path
 from time import sleep, strftime
+from typing import NamedTuple, Protocol
 
+from fundus_runtime.cameras.agreement import COMPARED, judge_sweep
 from fundus_runtime.cameras.camera import RETRY, Camera
 from fundus_runtime.cameras.devices import video_frames
 from fundus_runtime.cameras.frame import CameraFrame, extension_of
@@ -16,17 +19,39 @@ from fundus_runtime.cameras.sources import CameraSource, find_source
 from fundus_runtime.disc import Eye
 from fundus_runtime.errors import CameraError, PhotographError
 from fundus_runtime.files import replacing
+from fundus_runtime.parallel import map_in_order
 from fundus_runtime.result import Result
-from fundus_runtime.screener import Screener
+from fundus_runtime.screener import Screener, usable_cores
 
 SHORTLIST = 12  # the most frames that are held in memory, and shown to the model
+DISAGREEMENT = "frames_disagree"  # the defect of a sweep whose frames do not agree
+DISAGREEMENT_WORDS = "Only some frames show a finding, as with a reflection: tilt the lens, and sweep again"
+
+
+class FrameScreener(Protocol):
+    """What a sweep needs of a `Screener`."""
+
+    @property
+    def threads(self) -> int | None: ...
+
+    def screen(self, photo: bytes, /, *, eye: Eye | None, inverted: bool) -> Result: ...
 
 
 @dataclass(frozen=True)
 class Capture:
+    """What a sweep, or one file of a watched folder, came to.
+
+    Attributes:
+        result: The kept frame's result, turned into a retake if the frames disagree.
+        photograph: The kept frame, exactly as it was screened.
+        frames: How many frames it was chosen from.
+        disputed: The findings that only some good frames showed.
+    """
+
     result: Result
-    photograph: bytes = field(repr=False)  # exactly what was screened
-    frames: int = 1  # how many it was chosen from
+    photograph: bytes = field(repr=False)
+    frames: int = 1
+    disputed: tuple[str, ...] = ()
 
     def save(self, folder: Path) -> Path:
         """Write the photograph into `folder`, under a new name."""
@@ -38,36 +63,84 @@ class Capture:
 
 def screen_best(
     frames: Iterable[CameraFrame | None],
-    screener: Screener,
+    screener: FrameScreener,
     *,
     eye: Eye | None = None,
     inverted: bool = False,
     on_guidance: Callable[[Guidance], None] = lambda guidance: None,
 ) -> Capture:
-    """Screen the best-scored frame that the model finds gradable or, failing that, the least poor.
+    """Screen a sweep's best frames until three are gradable, and compare those with `judge_sweep`.
 
-    Findings play no part in the choice, which would otherwise lean towards false alarms or misses.
+    Args:
+        frames: One eye's frames, in the order in which they were taken. Damaged ones are passed over.
+        screener: The model. Unless its `threads` is set, frames are screened side by side on all cores.
+        eye: Which eye it is.
+        inverted: The lens shows the retina upside down.
+        on_guidance: Hears the advice for each frame as it comes.
+
+    Raises:
+        CameraError: No frame could be read.
+
+    Example:
+        >>> with Camera("/dev/video0") as camera:
+        ...     print(screen_best(camera.sweep(5), Screener(), eye="right").result.decision)
     """
     shortlist, count = _shortlist(frames, on_guidance)
-    tried = []
-    for frame in shortlist:
-        photograph = frame.encoded()
-        tried.append(Capture(screener.screen(photograph, eye=eye, inverted=inverted), photograph, count))
-        if not tried[-1].result.defects:
-            break
-    if not tried:
+    if not shortlist:
         raise CameraError("The camera gave no frame that could be read. Check it, and try again.")
-    return min(tried, key=lambda one: (not one.result.findings, len(one.result.defects)))
+
+    def screen(scored: _Scored) -> tuple[_Scored, Capture]:
+        photograph = scored.frame.encoded()
+        return scored, Capture(screener.screen(photograph, eye=eye, inverted=inverted), photograph, count)
+
+    waiting, wanted = iter(_spread(shortlist, count)), COMPARED
+    tried: dict[_Scored, Capture] = {}
+    while batch := list(islice(waiting, wanted)):
+        tried.update(map_in_order(screen, batch, 1 if screener.threads else usable_cores()))
+        wanted = COMPARED - sum(not taken.result.defects for taken in tried.values())
+    ranked = [tried[scored] for scored in sorted(tried, reverse=True)]
+    agreement = judge_sweep([taken.result.to_dict() for taken in ranked])
+    kept = ranked[agreement.frame]
+    if agreement.disputed:
+        return replace(kept, result=_as_retake(kept.result), disputed=agreement.disputed)
+    return kept
+
+
+def _as_retake(result: Result) -> Result:
+    return replace(
+        result,
+        decision="retake",
+        reasons=(DISAGREEMENT_WORDS,),
+        defects=(DISAGREEMENT,),
+        urgency=None,
+        urgent=(),
+        signs=(),
+        advice=(),
+    )
+
+
+class _Scored(NamedTuple):
+    score: float
+    place: int
+    frame: CameraFrame
+
+
+def _spread(shortlist: list[_Scored], count: int) -> list[_Scored]:
+    """The best frame of each third of the sweep, then the next best: neighbours share their reflections."""
+    parts: dict[int, list[_Scored]] = {}
+    for scored in sorted(shortlist, reverse=True):
+        parts.setdefault(scored.place * COMPARED // count, []).append(scored)
+    return [scored for rank in zip_longest(*parts.values()) for scored in rank if scored]
 
 
 def _shortlist(
     frames: Iterable[CameraFrame | None], on_guidance: Callable[[Guidance], None]
-) -> tuple[list[CameraFrame], int]:
-    """The best frame of each stretch of the sweep, best first, and how many frames were scored.
+) -> tuple[list[_Scored], int]:
+    """The best frame of each stretch of the sweep, and how many frames were scored.
 
     The top frames overall would be neighbours, which share a fault that only the model sees, such as aim.
     """
-    stretches: list[tuple[float, int, CameraFrame]] = []
+    stretches: list[_Scored] = []
     length, count = 1, 0
     for frame in filter(None, frames):
         with suppress(PhotographError):  # Wi-Fi damages a frame now and then
@@ -75,10 +148,10 @@ def _shortlist(
             on_guidance(guidance)
             if count == SHORTLIST * length:
                 stretches, length = list(map(max, stretches[::2], stretches[1::2])), 2 * length
-            scored = (guidance.score, count, frame)
+            scored = _Scored(guidance.score, count, frame)
             stretches.append(max(stretches.pop(), scored) if count % length else scored)
             count += 1
-    return [frame for *_, frame in sorted(stretches, reverse=True)], count
+    return stretches, count
 
 
 def capture(
@@ -94,7 +167,18 @@ def capture(
 ) -> Iterator[Capture]:
     """One capture from a sweep of `seconds` or from a whole video; from a folder, one a file, without end.
 
-    A live camera has `patience` seconds to give its first frame. `on_change` is as for `Camera`.
+    Args:
+        source: A camera's number, "picamera", a stream's address, a video file or a folder.
+        screener: The model.
+        seconds: A live sweep's length, from its first frame.
+        patience: The seconds that a live camera has to give its first frame.
+        eye: Which eye it is.
+        inverted: The lens shows the retina upside down.
+        on_guidance: Hears the advice for each frame as it comes.
+        on_change: Hears the message when the camera is lost, and None when it is back.
+
+    Example:
+        >>> [taken] = capture("sweep.mp4", Screener())
     """
     source = find_source(source)
     best = partial(screen_best, screener=screener, eye=eye, inverted=inverted, on_guidance=on_guidance)
@@ -106,7 +190,7 @@ def capture(
         yield taken
     else:
         for frame in _every_file(source, on_change):
-            [result] = screener.screen_many([frame.encoded()], eye=eye, inverted=inverted)
+            result = screener.try_screen(frame.encoded(), eye=eye, inverted=inverted)
             yield Capture(replace(result, source=frame.name), frame.encoded())
 
 

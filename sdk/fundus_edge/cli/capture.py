@@ -37,7 +37,7 @@ def capture(
     backend: str,
     threads: int | None,
 ) -> None:
-    """Screen the best frame from a camera or a video, or each new file in a folder.
+    """Screen the best frames from a camera or a video, or each new file in a folder.
 
     SOURCE is a USB camera (0 or /dev/video0), picamera, an MJPEG stream's http:// address, a video file,
     or a folder, which is watched until Ctrl-C.
@@ -77,7 +77,8 @@ def capture(
             ):
                 decisions.add(taken.result.decision)
                 row = taken.result.to_dict() | {"source": taken.result.source or camera.name}
-                yield row | {"frames": taken.frames} | ({"files": [str(taken.save(out))]} if out else {})
+                row |= {"frames": taken.frames, "disputed": list(taken.disputed)}
+                yield row | ({"files": [str(taken.save(out))]} if out else {})
         except KeyboardInterrupt:
             if camera.kind != "folder":
                 raise
