@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
 
 import click
 
 from fundus_runtime.backends import BACKENDS
 from fundus_runtime.errors import FundusError
-from fundus_runtime.libraries import import_library, modules_in, numpy_mismatch
+from fundus_runtime.libraries import modules_in, numpy_mismatch
 
 # The parts of Fundus Edge that need an extra. Whatever library one of them misses comes with that extra.
 _EXTRAS = {
@@ -32,7 +33,7 @@ class Commands(click.Group):
             return super().get_command(ctx, cmd_name)
         module, name = self._lazy[cmd_name].split(":")
         with _without_traceback():
-            return getattr(import_library(module), name)
+            return getattr(import_module(module), name)
 
     def invoke(self, ctx: click.Context) -> Any:
         with _without_traceback():

@@ -66,18 +66,20 @@ def eventually(condition, seconds=20):
 
 
 @contextmanager
-def mjpeg_stream(frames, *, lengths=True, boundary="frame", login=None):
-    """Serve what `frames()` yields on loopback, and give the address."""
+def mjpeg_stream(frames, *, lengths=True, boundary="frame", login=None, page=None):
+    """Serve what `frames()` yields on loopback, or else this web `page`, and give the address."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             if self.headers["Authorization"] != login:
                 return self.send_error(401)
             self.send_response(200)
-            kind = f"multipart/x-mixed-replace; boundary={boundary}" if self.path == "/video" else "text/html"
+            is_stream = self.path == "/video" and not page
+            kind = f"multipart/x-mixed-replace; boundary={boundary}" if is_stream else "text/html"
             self.send_header("Content-Type", kind)
             self.end_headers()
             with suppress(ConnectionError):
+                self.wfile.write(page or b"")
                 for frame in frames():
                     length = f"Content-Length: {len(frame)}\r\n" * lengths
                     head = f"--{boundary.strip('-')}\r\nContent-Type: image/jpeg\r\n{length}\r\n"

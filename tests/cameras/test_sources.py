@@ -2,10 +2,13 @@ import os
 import sys
 import threading
 import time
+from concurrent import futures
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
+import psutil
 import pytest
 from cameras.footage import eventually, jpeg, mjpeg_stream, retina, write_video
 
@@ -75,6 +78,12 @@ def test_a_web_page_is_not_a_stream():
         next(find_source(url.removesuffix("/video")).connect())
 
 
+def test_droidcams_busy_page_is_not_called_a_wrong_address():
+    page = b"<html><body><h5>DroidCam is Busy</h5></body></html>"
+    with mjpeg_stream(list, page=page) as url, pytest.raises(CameraError, match="busy with another viewer"):
+        next(find_source(url).connect())
+
+
 def test_a_video_plays_in_rgb_and_over_again(tmp_path):
     with Camera(write_video(tmp_path / "eye.avi", [retina()] * 3)) as camera:
         frames = list(camera.sweep(1))
@@ -102,19 +111,61 @@ def test_a_usb_camera_is_reopened_after_it_was_unplugged(tmp_path, monkeypatch):
     assert set(asked) == {2}
 
 
-def test_the_pi_camera_is_asked_for_fresh_rgb_and_closed_when_it_stalls(monkeypatch):
-    from concurrent.futures import TimeoutError
-    from unittest.mock import Mock
+def test_on_macos_the_camera_is_first_opened_on_the_main_thread(monkeypatch):
+    threads = []
+    refused = Mock(**{"isOpened.return_value": False})
+    monkeypatch.setattr(devices, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(cv2, "VideoCapture", lambda *_: threads.append(threading.current_thread()) or refused)
+    with Camera(0) as camera:
+        assert "Privacy & Security" in eventually(lambda: camera.problem)
+    assert threads[0] is threading.main_thread()
 
-    device = Mock(**{"wait.side_effect": [retina(), TimeoutError]})
-    monkeypatch.setitem(sys.modules, "picamera2", SimpleNamespace(Picamera2=lambda number: device))
+
+def picamera2(monkeypatch, failure=None, controls=()):
+    """Stands in for Picamera2 0.3, which opens a pipe before it looks for its camera. Returns its calls."""
+    calls = Mock(camera_controls=controls, **{"wait.side_effect": [retina(), futures.TimeoutError]})
+
+    class Picamera2:
+        def __init__(self, number):
+            reading, self.notifyme_w = os.pipe()
+            self.notifymeread, self.is_open = os.fdopen(reading, "rb"), failure is None
+            if failure:
+                raise failure
+
+        def close(self):
+            calls.close()
+            self.notifymeread.close()
+            os.close(self.notifyme_w)
+
+        def __getattr__(self, name):
+            return getattr(calls, name)
+
+    monkeypatch.setitem(sys.modules, "picamera2", SimpleNamespace(Picamera2=Picamera2))
+    return calls
+
+
+@pytest.mark.parametrize("focus", [{}, {"AfMode": 2, "AfRange": 2}])
+def test_the_pi_camera_gives_fresh_rgb_focuses_if_it_can_and_is_closed_when_it_stalls(monkeypatch, focus):
+    calls = picamera2(monkeypatch, controls=["ExposureTime", *focus])
     frames = find_source("picamera").connect()
     assert np.array_equal(next(frames).pixels(480), retina())
     with pytest.raises(CameraError, match="ribbon"):
         next(frames)
-    asked = device.create_video_configuration.call_args.kwargs
-    assert (asked["main"]["format"], asked["queue"]) == ("BGR888", False)
-    device.close.assert_called_once()
+    asked = calls.create_video_configuration.call_args.kwargs
+    assert (asked["main"]["format"], asked["queue"], asked["controls"]) == ("BGR888", False, focus)
+    calls.close.assert_called_once()
+
+
+@pytest.mark.parametrize(
+    ("failure", "words"), [(IndexError, "no Pi camera"), (RuntimeError, "close programs")]
+)
+def test_a_missing_or_busy_pi_camera_leaks_no_descriptor(monkeypatch, failure, words):
+    picamera2(monkeypatch, failure)
+    before = psutil.Process().num_fds()
+    for _ in range(20):
+        with pytest.raises(CameraError, match=words):
+            next(find_source("picamera").connect())
+    assert psutil.Process().num_fds() <= before
 
 
 def test_a_missing_picamera2_says_how_to_install_it(monkeypatch):

@@ -19,7 +19,11 @@ class Camera:
     """A thread drains the source and keeps one frame, so a slow reader skips frames and never lags.
 
     Several threads may read at once. A video file plays at its own speed, over and over.
-    `on_change` hears the message when the camera is lost, and None when it is back.
+    On macOS, make it on the main thread, or the user is never asked for the camera.
+
+    Args:
+        source: A camera's number, "picamera", a stream's address, a video file or a folder.
+        on_change: Hears the message when the camera is lost, and None when it is back.
     """
 
     def __init__(
@@ -28,6 +32,7 @@ class Camera:
         on_change: Callable[[str | None], None] = lambda problem: None,
     ) -> None:
         self.source = find_source(source)
+        self.source.ask_permission()
         self.problem: str | None = None  # why there are no frames
         self._on_change = on_change
         self._newest: CameraFrame | None = None

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from fundus_runtime.cameras.devices import pi_frames, usb_frames, video_frames
+from fundus_runtime.cameras.devices import ask_for_usb, pi_frames, usb_frames, video_frames
 from fundus_runtime.cameras.folder import WatchedFolder
 from fundus_runtime.cameras.frame import Frames
 from fundus_runtime.cameras.stream import stream_frames, stream_name
@@ -17,11 +17,19 @@ from fundus_runtime.errors import CameraError
 
 @dataclass(frozen=True)
 class CameraSource:
-    """`connect` gives frames as they come, and raises CameraError if it cannot or when they stop."""
+    """Where frames come from.
+
+    Attributes:
+        name: What messages and results call it.
+        kind: A video is screened whole, and a folder file by file.
+        connect: Gives frames as they come, and raises CameraError if it cannot or when they stop.
+        ask_permission: Called once, on the thread that makes the `Camera`, before the first `connect`.
+    """
 
     name: str
     kind: Literal["live", "video", "folder"]
     connect: Callable[[], Frames]
+    ask_permission: Callable[[], None] = lambda: None
 
 
 def find_source(source: str | int | os.PathLike[str] | CameraSource) -> CameraSource:
@@ -30,7 +38,8 @@ def find_source(source: str | int | os.PathLike[str] | CameraSource) -> CameraSo
         return source
     text = str(source)
     if usb := re.fullmatch(r"(?:usb:?)?(\d{1,3})|usb", text, re.IGNORECASE):
-        return CameraSource(text, "live", partial(usb_frames, int(usb[1] or 0)))
+        number = int(usb[1] or 0)
+        return CameraSource(text, "live", partial(usb_frames, number), partial(ask_for_usb, number))
     if text.startswith(("/dev/video", "/dev/v4l/")):
         return CameraSource(text, "live", partial(usb_frames, text))
     if pi := re.fullmatch(r"picamera(?::(\d))?", text, re.IGNORECASE):

@@ -5,6 +5,7 @@ OpenCV can read these too, but it queues frames and paints over damaged ones.
 
 import base64
 import http.client
+import re
 from collections.abc import Iterator
 from contextlib import closing
 from urllib.parse import SplitResult, unquote, urlsplit
@@ -13,6 +14,8 @@ from fundus_runtime.cameras.frame import SILENCE, CameraFrame, Frames
 from fundus_runtime.errors import CameraError
 
 MAX_FRAME_BYTES = 32 << 20
+_MAX_PAGE_BYTES = 64 << 10
+_BUSY = re.compile(rb"droidcam(_| is )busy", re.IGNORECASE)
 
 
 def stream_name(url: str) -> str:
@@ -28,14 +31,22 @@ def stream_frames(url: str) -> Frames:
         with closing(connect(parts.netloc.rpartition("@")[2], timeout=SILENCE)) as connection:
             connection.request("GET", parts._replace(scheme="", netloc="").geturl(), headers=_login(parts))
             with connection.getresponse() as response:
-                if response.status != http.client.OK:
-                    raise CameraError(f"{name} answered {response.status}. Check the address and password.")
-                if not (boundary := response.headers.get_boundary()):
-                    raise CameraError(f"{name} is not an MJPEG stream. Its address often ends in /video.")
+                if response.status != http.client.OK or not (boundary := response.headers.get_boundary()):
+                    raise CameraError(f"{name} {_refusal(response)}")
                 yield from map(CameraFrame, _parts(response, boundary.encode().strip(b"-")))
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise CameraError(f"No picture from {name} ({error}). Check the phone's app and Wi-Fi.") from error
     raise CameraError(f"The stream {name} has stopped. Check the phone's app and Wi-Fi.")
+
+
+def _refusal(response: http.client.HTTPResponse) -> str:
+    """DroidCam serves one viewer, and gives any other a page that says so, with the status 200."""
+    is_page = response.headers.get_content_type() == "text/html"
+    if is_page and _BUSY.search(response.read(_MAX_PAGE_BYTES)):
+        return "is busy with another viewer. Close the browser tab or program that shows it."
+    if response.status != http.client.OK:
+        return f"answered {response.status}. Check the address and password."
+    return "is not an MJPEG stream. Its address often ends in /video."
 
 
 def _login(parts: SplitResult) -> dict[str, str]:
