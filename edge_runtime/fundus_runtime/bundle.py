@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from fundus_runtime.builtin import BUILTIN_BUNDLE
 from fundus_runtime.errors import BundleError
@@ -67,9 +67,9 @@ def load_bundle(path: str | os.PathLike[str] | None = None) -> Bundle:
         for name, checksum in checksums.items():
             if bundle._checksums[name] != checksum:
                 raise ValueError(f"{name} does not match its checksum")
-        for network in bundle.manifest.networks:
-            bundle.network(network.name, "tflite")
-            bundle.network(network.name, "onnx")
+        networks = [network.name for network in bundle.manifest.networks]
+        if not any(all(network_file(n, kind) in bundle.files for n in networks) for kind in get_args(Format)):
+            raise ValueError("its networks are not all in any one format")
     except BundleError as error:
         raise BundleError(f"Cannot open the bundle {path}: {error}.") from None
     except OSError as error:

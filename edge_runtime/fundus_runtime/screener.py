@@ -52,7 +52,7 @@ class Screener:
             raise ValueError(f"threads must be 1 or more, not {threads}.")
         self.bundle = model if isinstance(model, Bundle) else load_bundle(model)
         self.manifest = self.bundle.manifest
-        self.backend = choose_backend(backend)
+        self.backend = choose_backend(backend, self.bundle)
         self.threads = threads
         self._keep = keep_features, keep_slopes
         self._backend_options = backend_options
