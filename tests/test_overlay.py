@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 from fundus_runtime.decision import Answer
-from fundus_runtime.overlay import PictureFolders, draw_overlay, overlay_legend
+from fundus_runtime.disc import DiscMeasures
+from fundus_runtime.overlay import caption_lines, draw_overlay, overlay_legend
+from fundus_runtime.picture_files import PictureFolders
 from fundus_runtime.regions import Region
 from fundus_runtime.result import Result
 
@@ -25,6 +27,7 @@ RESULT = Result(
     ("Signs of amd",),
     "routine",
     {"amd": Answer(0.7, 0.5), "myopia": Answer(0.8, 0.9)},
+    signs=("amd",),
     size=(600, 400),
     field_circle=(300, 200, 400),
     regions={"scar": square(100, 100), "disc": None},
@@ -43,15 +46,30 @@ def test_outlines_and_evidence_lie_where_they_were_found(max_side):
 
     legend = overlay_legend(RESULT)
     assert list(legend) == ["scar", "evidence for amd"]
-    assert at(100, 150) == pytest.approx(legend["scar"], abs=25)
-    assert at(450, 150)[2] > 120
-    assert at(150, 150) == at(450, 330) == [200, 90, 40]  # inside an outline; a negative finding's map
+    assert any(at(x, 150)[1] > 170 for x in range(90, 100))
+    assert any(at(x, 150)[2] > 140 for x in range(375, 400))
+    assert at(450, 270) == at(390, 330) == [200, 90, 40]  # a negative finding's map
+    for left in (100, 400):  # neither lesion is drawn over
+        assert (
+            picture[104 // step : 196 // step, (left + 4) // step : (left + 96) // step] == (200, 90, 40)
+        ).all()
+
+
+def test_the_caption_names_the_file_the_grade_and_the_ratio():
+    disc = DiscMeasures(0.456, 0.3, 0.3, None, None)
+    result = replace(RESULT, source="clinic/eye 7.jpg", grades={"dr_grade": 0}, disc=disc, eye_seen="left")
+    assert caption_lines(result)[:4] == [
+        "REFER (ROUTINE)",
+        "Signs of amd",
+        "DR grade 0, cup-to-disc ratio 0.46, left eye",
+        "eye 7.jpg",
+    ]
 
 
 def test_an_inverted_photograph_is_shown_upright():
     picture = draw_overlay(replace(RESULT, inverted=True), PHOTOGRAPH, caption=False)
     assert not picture[-1, -1].any()
-    assert picture[150, 100, 1] > 200
+    assert picture[150, 90:100, 1].max() > 170
 
 
 def test_the_caption_covers_none_of_the_photograph():

@@ -1,41 +1,43 @@
-"""A result drawn on its photograph, and the picture files that `screen` saves."""
+"""A result drawn on its photograph. Every line runs round what it marks, so that the lesion stays visible."""
 
-import os
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import cycle
-from pathlib import Path
+from pathlib import PurePath
+from typing import Any
 
 import cv2
 import numpy as np
 
 from fundus_runtime.decision import NOTICE
-from fundus_runtime.errors import DataError
-from fundus_runtime.photograph import Source, find_photographs, open_photograph
+from fundus_runtime.photograph import Source, open_photograph
+from fundus_runtime.regions import Region
 from fundus_runtime.result import Result
 from fundus_runtime.tables import decision_words, printable
 
 Colour = tuple[int, int, int]
 
-OVERLAY_SUFFIX, MASK_SUFFIX = ".overlay.jpg", ".mask.png"
-
 # A retina is red, orange and yellow, so none of these is.
 _ANATOMY: dict[str, Colour] = {"disc": (255, 255, 255), "cup": (0, 70, 200)}
 _LESIONS: tuple[Colour, ...] = ((60, 255, 90), (0, 235, 255), (255, 130, 255), (190, 190, 255))
-_HEAT: Colour = (110, 60, 255)
-_HEAT_OPACITY = 0.5
+_EVIDENCE: Colour = (150, 110, 255)
+_EVIDENCE_LEVEL = 0.7  # of the way from an activation map's median to its peak
 _BANNERS: dict[str, Colour] = {"refer": (255, 120, 110), "no_referral": (120, 225, 140)}
 _RETAKE: Colour = (255, 210, 90)
 _PAPER: Colour = (24, 24, 28)
 _INK: Colour = (235, 235, 235)
 _NARROWEST_CAPTION = 480
-_LONGEST_STEM = 120  # bytes; file systems allow 255 in a name
+_TRACED = 336  # a map is enlarged to about this many cells across before its outline is traced
+_SUBPIXEL = 4  # bits, for OpenCV's drawing
 
 
 def draw_overlay(result: Result, photo: Source, max_side: int = 1024, *, caption: bool = True) -> np.ndarray:
-    """The upright photograph as RGB, with outlines and the strongest positive finding's activation map.
+    """The upright photograph as RGB, with outlines round the lesions and the first finding's evidence.
 
-    The caption, below the photograph, holds the decision, its reasons and the legend.
+    Args:
+        result: What `Screener.screen` gave for this photograph.
+        photo: The photograph, in any form that `screen` takes.
+        max_side: The longer side of the picture, at most.
+        caption: Add the file's name, the decision, its reasons, the grade, the ratio and a legend below.
     """
     photograph = open_photograph(photo)
     if photograph.size != result.size:
@@ -43,26 +45,24 @@ def draw_overlay(result: Result, photo: Source, max_side: int = 1024, *, caption
     # A sliver of a picture keeps at least one pixel across.
     scale = max(min(1.0, max_side / max(result.size)), 1 / min(result.size))
     size = round(result.size[0] * scale), round(result.size[1] * scale)
-    picture = cv2.resize(photograph.decode(scale), size, interpolation=cv2.INTER_AREA)
+    decoded = photograph.decode(scale)
+    shrinking = cv2.INTER_AREA if decoded.shape[1] >= 2 * size[0] else cv2.INTER_LINEAR
+    picture = cv2.resize(decoded, size, interpolation=shrinking)
     if result.inverted:
         picture = cv2.rotate(picture, cv2.ROTATE_180)
-    if finding := _strongest(result):
-        heat = _HEAT_OPACITY * result.activation_map(finding, scale).astype(np.float32) ** 2
-        picture = cv2.blendLinear(np.full_like(picture, _HEAT), picture, heat, 1 - heat)
-    thickness = max(1, round(max(size) / 512))
+    if result.signs:
+        _outline(picture, _evidence(result.activations[result.signs[0]]), scale, _EVIDENCE, margin=0.03)
     for name, colour in _outline_colours(result).items():
-        outlines, _ = cv2.findContours(
-            result.mask(name, scale).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
-        )
-        cv2.drawContours(picture, outlines, -1, colour, thickness, cv2.LINE_AA)
+        if region := result.regions[name]:
+            _outline(picture, region, scale, colour, margin=0 if name in _ANATOMY else 0.008)
     return _captioned(picture, result) if caption else picture
 
 
 def overlay_legend(result: Result) -> dict[str, Colour]:
     """What each colour of the overlay stands for."""
     legend = {name.replace("_", " "): colour for name, colour in _outline_colours(result).items()}
-    if finding := _strongest(result):
-        legend[f"evidence for {finding.replace('_', ' ')}"] = _HEAT
+    if result.signs:
+        legend[f"evidence for {result.signs[0].replace('_', ' ')}"] = _EVIDENCE
     return legend
 
 
@@ -71,46 +71,26 @@ def encode_jpeg(picture: np.ndarray) -> bytes:
     return cv2.imencode(".jpg", bgr, (cv2.IMWRITE_JPEG_QUALITY, 90))[1].tobytes()
 
 
-class PictureFolders:
-    """Saves `NAME.overlay.jpg` and `NAME.MASK.mask.png`. A NAME that is taken becomes NAME-2, and so on."""
-
-    def __init__(self, overlays: Path | None, masks: Path | None) -> None:
-        self._overlays, self._masks = overlays, masks
-        self._tried: Counter[str] = Counter()
-        for folder in filter(None, (overlays, masks)):
-            folder.mkdir(parents=True, exist_ok=True)
-
-    def save(self, result: Result) -> list[str]:
-        """The files written for a result that came from a file."""
-        if result.source is None or result.decision == "error":
-            return []
-        pictures = list(self._pictures(result, result.source))
-        stem = os.fsencode(Path(result.source).stem)[:_LONGEST_STEM].decode(errors="ignore")
-        while True:
-            self._tried[stem] += 1
-            name = stem if self._tried[stem] == 1 else f"{stem}-{self._tried[stem]}"
-            files = {folder / (name + suffix): content for folder, suffix, content in pictures}
-            if not any(map(os.path.lexists, files)):
-                break
-        for path, content in files.items():
-            with path.open("xb") as file:
-                file.write(content)
-        return list(map(str, files))
-
-    def _pictures(self, result: Result, source: str) -> Iterator[tuple[Path, str, bytes]]:
-        if self._overlays:
-            yield self._overlays, OVERLAY_SUFFIX, encode_jpeg(draw_overlay(result, source))
-        # Where no retina was read, an empty mask would claim that there is no lesion.
-        if self._masks and result.findings:
-            for name in result.regions:
-                mask = np.rot90(result.mask(name), 2 * result.inverted).astype(np.uint8) * np.uint8(255)
-                word = "".join(letter if letter.isalnum() else "_" for letter in name[:24])
-                yield self._masks, f".{word}{MASK_SUFFIX}", cv2.imencode(".png", mask)[1].tobytes()
+def _evidence(activation: Region) -> Region:
+    median, peak = np.median(activation.logits), activation.logits.max()
+    return Region(activation.logits - median - _EVIDENCE_LEVEL * (peak - median), activation.to_photograph)
 
 
-def _strongest(result: Result) -> str | None:
-    positive = {name: answer.probability for name, answer in result.findings.items() if answer.positive}
-    return max(positive, key=positive.__getitem__, default=None)
+def _outline(picture: np.ndarray, region: Region, scale: float, colour: Colour, margin: float) -> None:
+    """Draw a line that keeps `margin`, a share of the map's width, away from the region."""
+    zoom = max(1, _TRACED // len(region.logits)) | 1
+    inside = (cv2.resize(region.logits, None, fx=zoom, fy=zoom) > 0).view(np.uint8)
+    if reach := round(margin * len(inside)):
+        inside = cv2.dilate(inside, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2))
+    outlines = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_TC89_L1)[0]
+    linear, shift = region.to_photograph[:, :2], region.to_photograph[:, 2]
+    placed = [
+        (((points[:, 0] + 0.5) / zoom - 0.5) @ linear.T + shift + 0.5) * scale - 0.5 for points in outlines
+    ]
+    lines = [np.rint(points * 2**_SUBPIXEL).astype(np.int32) for points in placed]
+    cv2.polylines(
+        picture, lines, True, colour, max(1, round(max(picture.shape) / 700)), cv2.LINE_AA, _SUBPIXEL
+    )
 
 
 def _outline_colours(result: Result) -> dict[str, Colour]:
@@ -120,43 +100,68 @@ def _outline_colours(result: Result) -> dict[str, Colour]:
     return {name: colour for name, colour in colours.items() if result.regions.get(name)}
 
 
-def _captioned(picture: np.ndarray, result: Result) -> np.ndarray:
-    from PIL import Image, ImageDraw, ImageFont
+def caption_lines(result: Result) -> list[str]:
+    """The caption's sentences, the decision first."""
+    measures = [f"DR grade {result.dr_grade}"] if result.dr_grade is not None else []
+    measures += (
+        [f"cup-to-disc ratio {result.cup_disc_ratio:.2f}"] if result.cup_disc_ratio is not None else []
+    )
+    measures += [f"{result.eye_seen} eye"] if result.eye_seen else []
+    name = printable(PurePath(result.source).name) if result.source else ""
+    decision = decision_words(result.decision, result.urgency).upper()
+    return list(filter(None, (decision, *result.reasons, ", ".join(measures), name, NOTICE)))
 
+
+def _captioned(picture: np.ndarray, result: Result) -> np.ndarray:
     width = max(picture.shape[1], _NARROWEST_CAPTION)
-    em = max(14, width // 50)
-    font, step = ImageFont.load_default(em), round(1.45 * em)
-    lines = [
-        (decision_words(result.decision, result.urgency).upper(), _BANNERS.get(result.decision, _RETAKE))
+    spare = width - picture.shape[1]
+    picture = cv2.copyMakeBorder(
+        picture, 0, 8, spare // 2, spare - spare // 2, cv2.BORDER_CONSTANT, value=_PAPER
+    )
+    decision, *sentences = caption_lines(result)
+    strips = [
+        _strip(
+            tuple((f"{words}  ", colour) for words, colour in overlay_legend(result).items()), width, True
+        ),
+        _strip(((decision, _BANNERS.get(result.decision, _RETAKE)),), width),
+        *(_strip(tuple((word, _INK) for word in sentence.split()), width) for sentence in sentences),
     ]
-    for sentence in (*result.reasons, NOTICE):
-        lines.append(("", _INK))
-        for word in sentence.split():
-            if font.getlength(lines[-1][0] + word) > width - 2 * em:
-                lines.append(("", _INK))
-            lines[-1] = (f"{lines[-1][0]}{word} ", _INK)
-    legend = overlay_legend(result)
-    page = Image.new("RGB", (width, len(picture) + step * (len(lines) + len(legend) + 2)), _PAPER)
-    page.paste(Image.fromarray(picture), ((width - picture.shape[1]) // 2, 0))
-    pen, x, y = ImageDraw.Draw(page), em, len(picture) + em // 2
-    for words, colour in legend.items():
-        reach = 3 * em + round(font.getlength(words))
+    return np.vstack([picture, *strips, picture[-8:]])
+
+
+@lru_cache(maxsize=64)  # most lines of a caption are the same from one photograph to the next
+def _strip(words: tuple[tuple[str, Colour], ...], width: int, swatches: bool = False) -> np.ndarray:
+    """Words, wrapped to this width. With `swatches`, each follows a square of its colour."""
+    from PIL import Image, ImageDraw
+
+    em = max(14, width // 50)
+    font, step, indent = _font(em), round(1.45 * em), round(1.4 * em) if swatches else 0
+    places, x, y = [], em, 0
+    for word, _ in words:
+        reach = indent + round(font.getlength(f"{word} "))
         if x > em and x + reach > width:
             x, y = em, y + step
-        pen.rectangle((x, y + 2, x + em, y + em + 2), colour)
-        pen.text((x + 1.4 * em, y), words, _INK, font)
+        places.append((x, y))
         x += reach
-    y += step + em // 2 if legend else 0
-    for text, colour in lines:
-        pen.text((em, y), text, colour, font)
-        y += step
-    return np.array(page)[: y + em // 2]
+    strip = Image.new("RGB", (width, y + step if words else 0), _PAPER)
+    pen = ImageDraw.Draw(strip)
+    for (word, colour), (x, y) in zip(words, places, strict=True):
+        if swatches:
+            pen.rectangle((x, y + 2, x + em, y + em + 2), colour)
+        pen.text((x + indent, y), word, _INK if swatches else colour, font)
+    return np.asarray(strip).reshape(-1, width, 3)
 
 
-def photographs_to_screen(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
-    """Overlays and masks that an earlier run saved into these folders are not patients' photographs."""
-    given = [os.fspath(path) for path in paths]
-    named, saved = set(given), (OVERLAY_SUFFIX, MASK_SUFFIX)
-    if found := [path for path in find_photographs(given) if path in named or not path.endswith(saved)]:
-        return found
-    raise DataError(printable(f"There are no photographs in {', '.join(given) or 'an empty list'}."))
+@lru_cache(maxsize=4)
+def _font(size: int) -> Any:
+    from PIL import ImageFont
+
+    return ImageFont.load_default(size)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in ("PictureFolders", "photographs_to_screen"):
+        raise AttributeError(name)
+    from fundus_runtime import picture_files
+
+    return getattr(picture_files, name)

@@ -5,6 +5,7 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from fundus_runtime.bundle import Bundle, load_bundle
 from fundus_runtime.decision import Verdict, decide, no_retina
 from fundus_runtime.disc import measure_disc
 from fundus_runtime.errors import BundleError, PhotographError
+from fundus_runtime.field import second_fields
 from fundus_runtime.parallel import map_in_order
 from fundus_runtime.photograph import Eye, Source, parse_eye
 from fundus_runtime.reading import Reading
@@ -209,7 +211,15 @@ class Screener:
             return ["grey"]
         if crop or (self._reads_only_disc and view.filled):
             return self._read_crop(view, reading)
+        others = second_fields(view.pixels, view.field)
+        if others and all(self._shows_an_eye(replace(view, field=other), reading) for other in others):
+            return ["two_eyes"]
         return self._read_field(view, reading)
+
+    def _shows_an_eye(self, view: View, reading: Reading) -> bool:
+        aside = Reading(self.manifest, reading.sessions, reading.stopwatch)
+        defects = self._read_field(view, aside)
+        return "no_disc" not in defects and bool(decide(self.manifest, aside.scores).findings)
 
     def _read_field(self, view: View, reading: Reading) -> list[str]:
         assert view.circle is not None

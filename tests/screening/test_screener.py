@@ -142,3 +142,18 @@ def test_no_disguised_everyday_picture_is_cleared(screener):
     results = list(screener.screen_many(cv2.copyTo(one.pixels, one.inside) for one in made))
     assert "no_referral" not in {result.decision for result in results}
     assert np.mean([not result.findings for result in results]) > 0.97
+
+
+@pytest.mark.parametrize("stack", [np.hstack, np.vstack])
+@pytest.mark.parametrize(("paper", "gap"), [(0, 0), (0, 25), (255, 25)])
+def test_two_eyes_in_one_picture_are_retaken(screener, stack, paper, gap):
+    eyes = (
+        np.pad(eye, ((gap, gap), (gap, gap), (0, 0)), constant_values=paper)
+        for eye in (SMALL, SMALL[:, ::-1])
+    )
+    result = screener.screen(stack(list(eyes)))
+    assert (result.decision, result.defects, result.findings) == ("retake", ("two_eyes",), {})
+
+
+def test_one_eye_at_the_side_of_a_wide_picture_is_screened(screener):
+    assert screener.screen(np.hstack([SMALL, np.zeros_like(SMALL)])).decision == "no_referral"
