@@ -75,6 +75,12 @@ def test_a_spot_that_comes_and_goes_is_a_retake_and_one_that_stays_is_referred(s
         assert (taken.photograph, taken.result.decision, taken.disputed) == (sharp, "refer", ())
 
 
+def test_every_compared_frame_is_retouched(screener):
+    views = []
+    screen_best(map(CameraFrame, [SHARP] * 3), screener, retouch=lambda view: views.append(view) or view)
+    assert len(views) == 3
+
+
 def test_damaged_frames_are_skipped_and_nothing_is_not_cleared(screener):
     assert screen_best(map(CameraFrame, [SHARP[:9000], SOFT]), screener).photograph == SOFT
     assert screen_best([CameraFrame(BLACK)], screener).result.decision == "retake"

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
 from time import sleep, strftime
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from fundus_runtime.cameras.agreement import COMPARED, judge_sweep
 from fundus_runtime.cameras.camera import RETRY, Camera
@@ -22,19 +22,11 @@ from fundus_runtime.files import replacing
 from fundus_runtime.parallel import map_in_order
 from fundus_runtime.result import Result
 from fundus_runtime.screener import Screener, usable_cores
+from fundus_runtime.view import Retouch
 
 SHORTLIST = 12  # the most frames that are held in memory, and shown to the model
 DISAGREEMENT = "frames_disagree"  # the defect of a sweep whose frames do not agree
 DISAGREEMENT_WORDS = "Only some frames show a finding, as with a reflection: tilt the lens, and sweep again"
-
-
-class FrameScreener(Protocol):
-    """What a sweep needs of a `Screener`."""
-
-    @property
-    def threads(self) -> int | None: ...
-
-    def screen(self, photo: bytes, /, *, eye: Eye | None, inverted: bool) -> Result: ...
 
 
 @dataclass(frozen=True)
@@ -63,10 +55,11 @@ class Capture:
 
 def screen_best(
     frames: Iterable[CameraFrame | None],
-    screener: FrameScreener,
+    screener: Screener,
     *,
     eye: Eye | None = None,
     inverted: bool = False,
+    retouch: Retouch | None = None,
     on_guidance: Callable[[Guidance], None] = lambda guidance: None,
 ) -> Capture:
     """Screen a sweep's best frames until three are gradable, and compare those with `judge_sweep`.
@@ -76,6 +69,7 @@ def screen_best(
         screener: The model. Unless its `threads` is set, frames are screened side by side on all cores.
         eye: Which eye it is.
         inverted: The lens shows the retina upside down.
+        retouch: As in `Screener.screen`.
         on_guidance: Hears the advice for each frame as it comes.
 
     Raises:
@@ -91,7 +85,8 @@ def screen_best(
 
     def screen(scored: _Scored) -> tuple[_Scored, Capture]:
         photograph = scored.frame.encoded()
-        return scored, Capture(screener.screen(photograph, eye=eye, inverted=inverted), photograph, count)
+        result = screener.screen(photograph, eye=eye, inverted=inverted, retouch=retouch)
+        return scored, Capture(result, photograph, count)
 
     waiting, wanted = iter(_spread(shortlist, count)), COMPARED
     tried: dict[_Scored, Capture] = {}
