@@ -16,7 +16,7 @@ from fundus_runtime.data import Case, read_cases
 from fundus_runtime.data.splits import Part, split_cases
 from fundus_runtime.evaluation.add_finding import examples_of, network_for, with_finding
 from fundus_runtime.evaluation.metrics import Estimate, auc, estimate, estimate_mean
-from fundus_runtime.evaluation.observe import Observation, observe
+from fundus_runtime.evaluation.predictions import Prediction, predict
 from fundus_runtime.evaluation.probe import posed_features
 from fundus_runtime.evaluation.sections import Section, interval, show
 from fundus_runtime.screener import Screener
@@ -43,18 +43,18 @@ def main(data: str, model: str, finding: str, draws: int) -> None:
     train = examples("train")
     shuffled = [train[index] for index in random.permutation(len(train))]
     sides = [[case for case in shuffled if case.labels[NAME] == ill][:POOL] for ill in (True, False)]
-    pool = observe(screener, [*sides[0], *sides[1]])
+    pool = predict(screener, [*sides[0], *sides[1]])
     network = network_for(screener.manifest, pool)
 
-    def readable(observations: Sequence[Observation]) -> tuple[list[Observation], np.ndarray]:
-        read = [one for one in observations if one.result.findings and network in one.result.features]
-        return read, np.array([one.case.labels[NAME] for one in read])
+    def readable(predictions: Sequence[Prediction]) -> tuple[list[Prediction], np.ndarray]:
+        read = [row for row in predictions if row.result.findings and network in row.result.features]
+        return read, np.array([row.case.labels[NAME] for row in read])
 
     pool, labels = readable(pool)
     features = posed_features(screener, pool, network)
-    test, truth = readable(observe(screener, examples("test")))
-    test_features = np.array([one.result.features[network] for one in test])
-    groups = np.array([one.case.group for one in test])
+    test, truth = readable(predict(screener, examples("test")))
+    test_features = np.array([row.result.features[network] for row in test])
+    groups = np.array([row.case.group for row in test])
 
     rows = []
     for size in (size for size in SIZES if size <= min(labels.sum(), (~labels).sum())):

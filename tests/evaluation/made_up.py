@@ -1,4 +1,4 @@
-"""Observations with chosen scores, and photographs painted from the sample."""
+"""Predictions with chosen scores, and photographs painted from the sample."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from fundus_runtime.builtin import SAMPLE_PHOTOGRAPH
 from fundus_runtime.bundle import load_bundle
 from fundus_runtime.data import Case
 from fundus_runtime.decision import decide
-from fundus_runtime.evaluation.observe import Observation
+from fundus_runtime.evaluation.predictions import Prediction, Predictions
 from fundus_runtime.manifest import Manifest, Network, Readout, Signal
 from fundus_runtime.result import Result
 
@@ -25,10 +25,29 @@ MANIFEST = Manifest(
 )
 
 
-def observation(group, labels, manifest=MANIFEST, camera=None, **scores):
+def prediction(group, labels, manifest=MANIFEST, camera=None, **scores):
     scores = {f"net/{name}": float(score) for name, score in (SCORES | scores).items()}
     case = Case(Path(f"{group}.jpg"), "", "site", str(group), labels, {}, not any(labels.values()), camera)
-    return Observation(case, Result(**vars(decide(manifest, scores)), scores=scores))
+    return Prediction(case, Result(**vars(decide(manifest, scores)), scores=scores))
+
+
+def table(rows, manifest=MANIFEST):
+    return Predictions(manifest, rows).under(manifest)
+
+
+def relabelled(row, **fields):
+    return replace(row, case=replace(row.case, **fields))
+
+
+def with_signals(*signals, **fields):
+    """MANIFEST with more signals, each with a score of its own name."""
+    names = dict.fromkeys([*SCORES, *(signal.name for signal in signals)])
+    network = Network("net", "field", 64, tuple(names), ("lesion",))
+    return replace(MANIFEST, networks=(network,), signals=(*MANIFEST.signals, *signals), **fields)
+
+
+def signal(name, role="finding", **fields):
+    return Signal(name, role, (Readout({f"net/{name}": 1.0}),), **fields)
 
 
 def steady_bundle(logit=-9.0):
@@ -39,8 +58,11 @@ def steady_bundle(logit=-9.0):
     signals = tuple(
         replace(signal, readouts=(Readout({score: 0.0}, biases[signal.role]),), threshold=0.5)
         for signal in bundle.manifest.signals
+        if signal.role != "side"
     )
-    return replace(bundle, manifest=replace(bundle.manifest, signals=signals, needs_disc=False, card={}))
+    return replace(
+        bundle, manifest=replace(bundle.manifest, signals=signals, needs_disc=False, min_field=200, card={})
+    )
 
 
 def paint_cases(folder, label, count):

@@ -1,19 +1,12 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from evaluation.made_up import MANIFEST, observation
+from evaluation.made_up import MANIFEST, prediction, table
 
-from fundus_runtime.decision import decide
-from fundus_runtime.evaluation.calibration import fit_readout, set_thresholds
+from fundus_runtime.evaluation.calibration import fit_readout, fit_readouts
 
 
 def readout_of(scores, labels):
     return fit_readout([{"a": score} for score in scores], labels, ["a"])
-
-
-def thresholds(manifest):
-    return {signal.name: signal.threshold for signal in manifest.signals}
 
 
 def test_a_readout_recovers_the_true_odds():
@@ -44,52 +37,8 @@ def test_photographs_without_a_score_are_left_out():
     assert fit_readout([{"a": -1}, {}, {"a": 2}], [0, 0, 1], ["a"]) == readout_of([-1, 2], [0, 1])
 
 
-@pytest.mark.parametrize("sensitivity", [0.5, 0.9, 1])
-def test_the_threshold_sits_halfway_between_separated_classes(sensitivity):
-    cases = [observation(score, {"amd": score > 0}, amd=score) for score in (-6, -5, -4, -3, 1, 2, 3, 4)]
-    expected = thresholds(MANIFEST) | {"amd": 1 / (1 + np.e)}
-    assert thresholds(set_thresholds(MANIFEST, cases, sensitivity)) == pytest.approx(expected, abs=1e-3)
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_the_referral_reaches_the_sensitivity(seed):
-    random = np.random.default_rng(seed)
-    sensitivity, gain = random.uniform(0.5, 1), random.choice([0.01, 1, 10])  # ties, and saturation
-    cases = []
-    for number in range(random.integers(8, 120)):
-        labels = {"amd": number % 4 == 0, "myopia": number % 4 == 1}
-        scores = {name: gain * (random.normal() + 2 * ill - 1) for name, ill in labels.items()}
-        cases.append(observation(number, labels, **scores))
-    tuned = set_thresholds(MANIFEST, cases, sensitivity)
-    referred = [decide(tuned, one.result.scores).decision == "refer" for one in cases if not one.case.normal]
-    assert np.mean(referred) >= sensitivity
-    assert tuned.signals[:2] == MANIFEST.signals[:2]
-
-
-def test_a_sharp_finding_does_not_pay_for_a_weak_one():
-    random = np.random.default_rng(0)
-    cases = []
-    for number in range(900):
-        labels = {"amd": number % 3 == 0, "myopia": number % 3 == 1}
-        weak, sharp = random.normal([1.5 * labels["amd"], 4.5 * labels["myopia"] - 2])
-        cases.append(observation(number, labels, amd=weak, myopia=sharp))
-    tuned = set_thresholds(MANIFEST, cases, 0.9)
-    healthy = [decide(tuned, one.result.scores).findings for one in cases if one.case.normal]
-    assert np.mean([one["myopia"].positive for one in healthy]) < 0.03
-    assert np.mean([one["amd"].positive for one in healthy]) < 0.35
-
-
-def test_too_little_data_changes_nothing():
-    healthy = [observation(number, {"amd": False}) for number in range(5)]
-    one_patient = [observation("same", {"amd": True}, amd=3)] * 4
-    no_retina = [observation(f"wall{number}", {"amd": True}, retina=-9) for number in range(4)]
-    no_negative = [observation(number, {"amd": True}, amd=3) for number in range(5)]
-    for cases in ([], healthy + one_patient, healthy + no_retina, no_negative):
-        assert set_thresholds(MANIFEST, cases, 0.9) == MANIFEST
-
-
-def test_a_finding_answers_its_label():
-    signals = tuple(replace(one, label="drusen") if one.name == "amd" else one for one in MANIFEST.signals)
-    cases = [observation(score, {"drusen": score > 2}, amd=score) for score in (0, 1, 3, 4)]
-    tuned = set_thresholds(replace(MANIFEST, signals=signals), cases, 0.9)
-    assert thresholds(tuned)["amd"] == pytest.approx(1 / (1 + np.exp(-2)), abs=1e-3)
+def test_fitting_a_table_changes_only_what_its_labels_can_tell():
+    rows = [prediction(score, {"amd": score > 3}, amd=score) for score in np.linspace(0, 6, 200)]
+    *gate, amd, myopia = fit_readouts(table(rows)).signals
+    assert (*gate, myopia) == (*MANIFEST.signals[:2], MANIFEST.signals[3])
+    assert amd.readouts[0].probability({"net/amd": 3}) == pytest.approx(0.5, abs=0.1)

@@ -20,7 +20,7 @@ from fundus_runtime.errors import DataError, FundusError
 from fundus_runtime.evaluation.add_finding import add_finding
 from fundus_runtime.evaluation.calibrate import calibrate, patients_needed
 from fundus_runtime.evaluation.evaluate import evaluate
-from fundus_runtime.evaluation.observe import observe
+from fundus_runtime.evaluation.predictions import predict
 from fundus_runtime.evaluation.probe import learn_probe
 from fundus_runtime.evaluation.report import write_report
 from fundus_runtime.evaluation.revision import revised
@@ -123,11 +123,43 @@ def test_a_revised_bundle_expects_its_own_decision_on_the_sample(added):
 def test_calibration_counts_patients_not_photographs(added, cases, tmp_path):
     assert [patients_needed(one) for one in (0.5, 0.9, 0.95, 0.99)] == [10, 29, 59, 299]
     one_patient = [replace(case, group="one") if case.labels["blots"] else case for case in cases[20:]]
-    with pytest.raises(DataError, match=r"needs 11 .* blots 1 with and 11 without"):
+    with pytest.raises(DataError, match=r"needs 11 .* blots 1 with and 11 normal"):
         calibrate(one_patient, tmp_path / "site.fundus", added.bundle, sensitivity=0.75)
     with pytest.raises(DataError, match="No photograph is labelled with a finding"):
-        calibrate(cases, tmp_path / "site.fundus")
+        calibrate(cases[1::2], tmp_path / "site.fundus")
     assert not list(tmp_path.iterdir())
+
+
+def test_no_threshold_is_set_without_normal_eyes(added, cases, tmp_path):
+    out = tmp_path / "site.fundus"
+
+    def but_healthy(**fields):
+        return [replace(case, **fields) if case.normal else case for case in cases[20:]]
+
+    other_disease = but_healthy(normal=False, labels={"blots": False, "spots": True})
+    few_normal = [*other_disease, cases[21]]
+    for data, cause in [
+        (other_disease, "no normal eye"),
+        (cases[20::2], "no normal eye"),
+        (few_normal, "blots 11 with and 1 normal"),
+        (but_healthy(path=tmp_path / "lost.jpg"), "blots 11 with and 0 normal"),
+        (but_healthy(path=cases[1].path), "blots 11 with and 0 normal.* trained on"),
+        ([replace(c, labels={"blots": c.normal}, normal=not c.normal) for c in cases[20:]], "than chance"),
+    ]:
+        with pytest.raises(DataError, match=cause):
+            calibrate(data, out, added.bundle, sensitivity=0.75)
+    with pytest.raises(DataError, match="Only 0 of these patients need no referral"):
+        add_finding(other_disease[:10], out, steady_bundle(), name="blots")
+    assert not out.exists()
+
+
+def test_thresholds_that_would_refer_nearly_everyone_are_refused(added, cases, tmp_path):
+    *gate_and_others, blots = added.bundle.manifest.signals
+    alarmed = [replace(one, threshold=0) if one.role == "finding" else one for one in gate_and_others]
+    with pytest.raises(DataError, match="would clear only 0%"):
+        calibrate(
+            cases[20:], tmp_path / "out", changed(added.bundle, signals=(*alarmed, blots)), sensitivity=0.75
+        )
 
 
 @pytest.mark.parametrize("command", ["calibrate --out", "add-finding --out", "evaluate --report"])
@@ -140,7 +172,7 @@ def test_no_command_overwrites_unasked(command, tmp_path):
 
 def test_a_part_holds_only_its_patients(cases):
     evaluation = evaluate(cases, steady_bundle(), part="test")
-    assert [one.case for one in evaluation.observations] == [c for c in cases if part_of(c.group) == "test"]
+    assert [one.case for one in evaluation.predictions] == [c for c in cases if part_of(c.group) == "test"]
 
 
 def test_masks_are_compared_and_then_dropped(cases, tmp_path):
@@ -153,9 +185,9 @@ def test_masks_are_compared_and_then_dropped(cases, tmp_path):
         replace(cases[0], path=SAMPLE_PHOTOGRAPH, masks={"disc": parts})
         for parts in ((MaskPart(tmp_path / "half.png"),), ())
     )
-    first, second = observe(screener, [half, empty])
-    assert (first.dice["disc"], first.iou["disc"]) == pytest.approx((2 / 3, 1 / 2), abs=0.02)
-    assert (second.dice, first.result.regions) == ({}, {})
+    first, second = predict(screener, [half, empty])
+    assert first.overlaps["disc"] == pytest.approx(2 / 3, abs=0.02)
+    assert second.overlaps == first.result.regions == first.result.outlines == {}
 
 
 def test_the_report_stands_alone_and_shows_mistakes(added, cases, tmp_path):

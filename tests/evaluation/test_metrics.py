@@ -21,7 +21,6 @@ def test_measures_match_scikit_learn(seed):
         metrics.roc_curve(labels, scores), reference.roc_curve(labels, scores, drop_intermediate=False)[:2]
     )
     assert metrics.dice(labels, said) == pytest.approx(reference.f1_score(labels, said))
-    assert metrics.iou(labels, said) == pytest.approx(reference.jaccard_score(labels, said))
     assert metrics.brier(labels, scores, weights) == pytest.approx(
         reference.brier_score_loss(labels, scores, sample_weight=weights)
     )

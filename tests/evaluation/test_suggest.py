@@ -23,7 +23,7 @@ from fundus_runtime.errors import DataError
 from fundus_runtime.evaluation.gradient_length import expected_gradient_length
 from fundus_runtime.evaluation.seen import fingerprint
 from fundus_runtime.evaluation.suggest import finding_length, suggest
-from fundus_runtime.manifest import Network, Probe, Readout
+from fundus_runtime.manifest import CUP_SIZE, Network, Probe, Readout
 from fundus_runtime.reading import score_slopes
 from fundus_runtime.result import Result
 
@@ -88,7 +88,7 @@ def test_a_finding_agrees_with_finite_differences(seed):
 def test_keeping_slopes_changes_no_score():
     result = fundus_edge.Screener(keep_slopes=True).screen(SAMPLE_PHOTOGRAPH)
     assert result.scores == fundus_edge.Screener().screen(SAMPLE_PHOTOGRAPH).scores
-    assert result.slopes.keys() == result.scores.keys()
+    assert result.slopes.keys() == {name for name in result.scores if not name.endswith(CUP_SIZE)}
 
 
 def test_the_longest_come_first_on_any_number_of_threads(paths):

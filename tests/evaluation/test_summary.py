@@ -2,34 +2,38 @@ import json
 from dataclasses import replace
 
 import pytest
-from evaluation.made_up import MANIFEST, observation
+from evaluation.made_up import MANIFEST, prediction, table
 
 from fundus_runtime.bundle import Bundle
 from fundus_runtime.card import card_text, model_card, with_history
 from fundus_runtime.decision import NOTICE
-from fundus_runtime.evaluation.observe import Observation
-from fundus_runtime.evaluation.summary import summarise
+from fundus_runtime.evaluation.predictions import Prediction, Predictions
+from fundus_runtime.evaluation.summary import compute_metrics
 from fundus_runtime.levels import grade_labels
 from fundus_runtime.result import Result
 
 ILL, WELL = {"amd": True}, {"amd": False}
 
 
+def summarise(rows):
+    return compute_metrics(table(rows))
+
+
 @pytest.fixture(scope="module")
 def summary():
-    unreadable = Observation(observation(8, ILL, camera="b").case, Result("error", ("Damaged",)))
+    unreadable = Prediction(prediction(8, ILL, camera="b").case, Result("error", ("Damaged",)))
     cases = [
-        observation(0, ILL, camera="a", amd=3),
-        observation(0, ILL, camera="a", amd=2),
-        observation(1, ILL, camera="b", amd=-2),
-        observation(2, ILL, camera="b", retina=-9),
-        observation(3, WELL, camera="a", amd=-3),
-        observation(4, WELL, camera="a", amd=1),
-        observation(5, WELL, camera="b", amd=-4, glare=9),
-        observation(6, WELL, camera="b", amd=-5),
-        observation(7, WELL, camera="b", retina=-9),
+        prediction(0, ILL, camera="a", amd=3),
+        prediction(0, ILL, camera="a", amd=2),
+        prediction(1, ILL, camera="b", amd=-2),
+        prediction(2, ILL, camera="b", retina=-9),
+        prediction(3, WELL, camera="a", amd=-3),
+        prediction(4, WELL, camera="a", amd=1),
+        prediction(5, WELL, camera="b", amd=-4, glare=9),
+        prediction(6, WELL, camera="b", amd=-5),
+        prediction(7, WELL, camera="b", retina=-9),
     ]
-    return summarise(MANIFEST, [*cases, unreadable])
+    return summarise([*cases, unreadable])
 
 
 def values(figures, *names):
@@ -62,29 +66,31 @@ def test_cameras_are_measured_apart(summary):
 
 
 def test_labels_that_match_no_finding_still_measure_the_referral():
-    found = summarise(MANIFEST, [observation(0, {"rop": True}, amd=3), observation(1, {"rop": False})])
+    found = summarise([prediction(0, {"rop": True}, amd=3), prediction(1, {"rop": False})])
     assert found["findings"] == {}
     assert values(found["referral"], "diseased_referred", "normal_cleared") == [1, 1]
 
 
 def test_one_class_or_none_gives_no_invented_figure():
-    amd = summarise(MANIFEST, [observation(0, WELL), observation(1, WELL, amd=3)])["findings"]["amd"]
+    amd = summarise([prediction(0, WELL), prediction(1, WELL, amd=3)])["findings"]["amd"]
     assert [amd[name] for name in ("sensitivity", "auc", "precision", "kappa")] == [None] * 4
-    assert summarise(MANIFEST, [observation(0, ILL, retina=-9)])["findings"]["amd"]["accuracy"] is None
-    assert summarise(MANIFEST, [])["referral"]["with_verdict"] is None
+    assert summarise([prediction(0, ILL, retina=-9)])["findings"]["amd"]["accuracy"] is None
+    assert summarise([])["referral"]["with_verdict"] is None
 
 
 def test_grades_and_masks():
     cases = []
     for number, (truth, said, dice) in enumerate([(0, 0, 0.5), (2, 1, 0.7), (4, 4, 0.9)]):
-        one = observation(number, grade_labels("dr_grade", truth, 4))
+        one = prediction(number, grade_labels("dr_grade", truth, 4))
         result = replace(one.result, grades={"dr_grade": said})
-        cases.append(Observation(one.case, result, {"disc": dice}, {"disc": dice / 2}))
-    found = summarise(MANIFEST, cases)
+        cases.append(Prediction(one.case, result, {"disc": dice}))
+    found = compute_metrics(Predictions(MANIFEST, cases))
     assert values(found["grades"]["dr_grade"], "kappa", "accuracy") == pytest.approx(
         [16 / 17, 2 / 3], abs=1e-4
     )
-    assert values(found["masks"]["disc"], "dice", "iou") == [0.7, 0.35]
+    assert values(found["masks"]["disc"], "dice", "iou") == pytest.approx(
+        [0.7, (1 / 3 + 7 / 13 + 9 / 11) / 3], abs=1e-4
+    )
 
 
 def test_the_card_shows_what_the_bundle_records(summary):

@@ -11,7 +11,7 @@ from fundus_runtime.bundle import Bundle, save_bundle
 from fundus_runtime.card import with_history
 from fundus_runtime.data import Case, label_key
 from fundus_runtime.errors import DataError
-from fundus_runtime.evaluation.calibration import fit_readout, set_thresholds
+from fundus_runtime.evaluation.calibration import fit_readout
 from fundus_runtime.evaluation.evaluate import (
     Data,
     Location,
@@ -20,12 +20,14 @@ from fundus_runtime.evaluation.evaluate import (
     unknown_labels,
     unread_warnings,
 )
-from fundus_runtime.evaluation.observe import Observation, observe
+from fundus_runtime.evaluation.predictions import Prediction, Predictions, predict
 from fundus_runtime.evaluation.probe import FOLDS, learn_probe, posed_features
 from fundus_runtime.evaluation.revision import revised
 from fundus_runtime.evaluation.sections import interval
 from fundus_runtime.evaluation.seen import fingerprint
-from fundus_runtime.evaluation.summary import detection, readings
+from fundus_runtime.evaluation.summary import detection
+from fundus_runtime.evaluation.thresholds import set_thresholds
+from fundus_runtime.evaluation.truth import is_unfit
 from fundus_runtime.files import refuse_overwrite
 from fundus_runtime.levels import split_level
 from fundus_runtime.manifest import Manifest, Signal
@@ -65,16 +67,22 @@ def add_finding(
     screener = Screener(model, keep_features=True)
     cases = labelled_cases(data, normal)
     name = _new_label(screener.manifest, cases, name)
-    observations = observe(screener, examples_of(name, cases))
-    warnings = unread_warnings(observations)
-    network = network_for(screener.manifest, observations)
-    examples = [one for one in observations if one.result.findings and network in one.result.features]
-    ill = {one.case.group for one in examples if one.case.labels[name]}
-    well = {one.case.group for one in examples} - ill
+    predictions = predict(screener, examples_of(name, cases))
+    warnings = unread_warnings(predictions)
+    network = network_for(screener.manifest, predictions)
+    examples = [row for row in predictions if row.result.findings and network in row.result.features]
+    ill = {row.case.group for row in examples if row.case.labels[name]}
+    well = {row.case.group for row in examples} - ill
     if min(len(ill), len(well)) < FOLDS:
         raise DataError(
             f"Too few patients to learn {name}: {len(ill)} with it and {len(well)} without, and it takes "
             f"{FOLDS} of each. A few dozen of each is a good start. {' '.join(warnings)}"
+        )
+    if len(normal_eyes := {row.case.group for row in examples if row.case.normal is not False} - ill) < FOLDS:
+        raise DataError(
+            f"Only {len(normal_eyes)} of these patients need no referral, and it takes {FOLDS}. Without "
+            f"normal eyes, nothing would stop {name} from being found in every one. Add some from the same "
+            "camera."
         )
     features = posed_features(screener, examples, network)
     manifest, figures = with_finding(screener.manifest, name, network, examples, features)
@@ -88,7 +96,7 @@ def add_finding(
         manifest,
         f"added {_described(name, figures)}",
         _OUTDATED,
-        trained_on=[fingerprint(one.case.path) for one in examples],
+        trained_on=[fingerprint(row.case.path) for row in examples],
         limits=[f"{name} was learned from {len(ill)} patients with it, and is untested on other cameras."],
     )
     bundle = revised(screener.bundle, manifest)
@@ -98,11 +106,11 @@ def add_finding(
 
 def examples_of(name: str, cases: Sequence[Case]) -> list[Case]:
     """The cases that have the label, lack it or are normal, with that label alone."""
-    known = (case for case in cases if name in case.labels or case.normal)
+    known = (case for case in cases if (name in case.labels or case.normal) and not is_unfit(case))
     return [replace(case, labels={name: case.labels.get(name, False)}, masks={}) for case in known]
 
 
-def network_for(manifest: Manifest, observations: Sequence[Observation]) -> str:
+def network_for(manifest: Manifest, predictions: Sequence[Prediction]) -> str:
     """Of the networks that findings are read from, the first that ran on the most photographs."""
     scores = (
         score for signal in manifest.findings for readout in signal.readouts for score in readout.weights
@@ -110,28 +118,28 @@ def network_for(manifest: Manifest, observations: Sequence[Observation]) -> str:
     used = {score.partition("/")[0] for score in scores}
     networks = sorted(manifest.networks, key=lambda network: network.view != "field")
     names = [network.name for network in networks if network.name in used]
-    return max(names, key=lambda name: sum(name in one.result.features for one in observations))
+    return max(names, key=lambda name: sum(name in row.result.features for row in predictions))
 
 
 def with_finding(
-    manifest: Manifest, name: str, network: str, examples: Sequence[Observation], features: np.ndarray
+    manifest: Manifest, name: str, network: str, examples: Sequence[Prediction], features: np.ndarray
 ) -> tuple[Manifest, dict[str, Any]]:
     """The manifest with a probe, whose calibration, threshold and figures come from held-out scores."""
-    labels = [one.case.labels[name] for one in examples]
-    probe, held_out = learn_probe(features, np.array(labels), [one.case.group for one in examples])
+    labels = [row.case.labels[name] for row in examples]
+    probe, held_out = learn_probe(features, np.array(labels), [row.case.group for row in examples])
     score = f"{network}/{name}"
     scored = [
-        replace(one, result=replace(one.result, scores={**one.result.scores, score: float(value)}))
-        for one, value in zip(examples, held_out, strict=True)
+        replace(row, result=replace(row.result, scores={**row.result.scores, score: float(value)}))
+        for row, value in zip(examples, held_out, strict=True)
     ]
-    signal = Signal(name, "finding", (fit_readout([one.result.scores for one in scored], labels, [score]),))
+    signal = Signal(name, "finding", (fit_readout([row.result.scores for row in scored], labels, [score]),))
     networks = (
         replace(one, probes={**one.probes, name: probe}) if one.name == network else one
         for one in manifest.networks
     )
     manifest = replace(manifest, networks=tuple(networks), signals=(*manifest.signals, signal))
-    manifest = set_thresholds(manifest, scored, _SENSITIVITY, only=[name])
-    return manifest, detection(readings(manifest, scored, "finding")[-1])
+    manifest = set_thresholds(Predictions(manifest, scored), sensitivity=_SENSITIVITY, only=[name])
+    return manifest, detection(Predictions(manifest, scored).column(name))
 
 
 def _new_label(manifest: Manifest, cases: Sequence[Case], name: str | None) -> str:

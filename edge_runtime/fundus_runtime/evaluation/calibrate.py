@@ -1,27 +1,31 @@
 """A site's own thresholds."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fundus_runtime.bundle import Bundle, save_bundle
 from fundus_runtime.card import with_history
-from fundus_runtime.decision import decide
+from fundus_runtime.data import Case
 from fundus_runtime.errors import DataError
-from fundus_runtime.evaluation.calibration import set_thresholds
 from fundus_runtime.evaluation.evaluate import Data, Location, Model, labelled_cases, unread_warnings
-from fundus_runtime.evaluation.observe import Observation, label_of, observe
+from fundus_runtime.evaluation.metrics import estimate_auc
+from fundus_runtime.evaluation.predictions import Predictions, predict
 from fundus_runtime.evaluation.revision import revised
 from fundus_runtime.evaluation.sections import REFERRAL, Section, interval, show
 from fundus_runtime.evaluation.seen import fingerprint, seen_before
 from fundus_runtime.evaluation.summary import referral
+from fundus_runtime.evaluation.thresholds import ENOUGH_PATIENTS, normal_rows, set_thresholds
+from fundus_runtime.evaluation.truth import needs_referral, true_label
 from fundus_runtime.files import refuse_overwrite
 from fundus_runtime.manifest import Manifest, Signal
 from fundus_runtime.screener import Screener
 
-_FEWEST_A_FINDING = 10  # patients with it, and patients without
+_FEWEST_CLEARED = 0.25  # of normal eyes. Below it, a model refers nearly everyone, and screens no one.
+_FEW_CLEARED = 0.5
 _OUTDATED = (
     "The thresholds were changed after these figures were measured. Only AUC, Brier and ECE still apply: "
     "run `fundus-edge evaluate` for the others."
@@ -30,9 +34,19 @@ _OUTDATED = (
 
 @dataclass(frozen=True)
 class Calibration:
+    """What `calibrate` did. Print it for a table.
+
+    Attributes:
+        bundle: The new bundle.
+        thresholds: For each finding that was set, its threshold before and after.
+        before: The referral's figures under the old thresholds, on the photographs that set the new ones.
+        after: The same under the new thresholds.
+        warnings: Sentences for the user.
+    """
+
     bundle: Bundle = field(repr=False)
-    thresholds: dict[str, tuple[float, float]]  # of the findings that were set: before, after
-    before: dict[str, Any]  # the referral's figures, on the photographs that set the thresholds
+    thresholds: dict[str, tuple[float, float]]
+    before: dict[str, Any]
     after: dict[str, Any]
     warnings: tuple[str, ...]
 
@@ -51,11 +65,24 @@ class Calibration:
         )
 
 
+@dataclass(frozen=True)
+class _Support:
+    """What the data holds for one finding, among the photographs where it was read."""
+
+    diseased: set[str]  # patients
+    normal: set[str]
+    separates: bool  # whether the finding ranks those two better than chance
+
+    @property
+    def enough(self) -> bool:
+        return min(len(self.diseased), len(self.normal)) >= ENOUGH_PATIENTS
+
+
 def patients_needed(sensitivity: float) -> int:
     """With fewer, finding every one of them would not show this sensitivity at 95% confidence."""
     if not 0 < sensitivity < 1:
         raise DataError(f"The sensitivity must be between 0 and 1, such as 0.9, not {sensitivity}.")
-    return max(math.ceil(math.log(0.05) / math.log(sensitivity)), _FEWEST_A_FINDING)
+    return max(math.ceil(math.log(0.05) / math.log(sensitivity)), ENOUGH_PATIENTS)
 
 
 def calibrate(
@@ -67,39 +94,70 @@ def calibrate(
     normal: str | None = None,
     overwrite: bool = False,
 ) -> Calibration:
-    """Write a copy of the bundle whose thresholds refer this share of the data's diseased photographs."""
+    """Write a copy of a bundle whose thresholds suit a site's camera and patients.
+
+    Args:
+        data: A folder or table of labelled photographs, a list of them, or a list of `Case`.
+        out: The new bundle's path.
+        model: A bundle or its path. Default: the built-in model.
+        sensitivity: The share to refer, of the photographs that have one of the model's findings.
+        normal: The label that needs no referral, where that is not evident.
+        overwrite: Whether to replace `out` if it exists.
+
+    Raises:
+        DataError: If the data cannot support new thresholds, as when it has too few normal eyes.
+
+    Example:
+        >>> print(calibrate("clinic/", "clinic.fundus", sensitivity=0.9))
+    """
     needed = patients_needed(sensitivity)
     refuse_overwrite(Path(out), overwrite)
     screener = Screener(model)
     old = screener.manifest
     cases = labelled_cases(data, normal)
-    if not any(label_of(signal, case) for signal in old.findings for case in cases):
-        raise DataError(
-            "No photograph is labelled with a finding of this model: "
-            f"{', '.join(signal.answers for signal in old.findings)}. Name the labels so, or teach the model "
-            "a new disease with `fundus-edge add-finding`."
-        )
-    observations = observe(screener, cases)
-    warnings = unread_warnings(observations)
+    _refuse_one_sided(old, cases)
+    predictions = predict(screener, cases)
+    warnings = unread_warnings(predictions)
     # A model is too sure of what it learned from, which would put the thresholds too high.
-    seen = seen_before(old, observations, "trained_on")
+    seen = seen_before(old, predictions, "trained_on")
     if any(seen):
         warnings.append(f"{sum(seen)} photographs that the model was trained on were left out.")
-    observations = [one for one, learned in zip(observations, seen, strict=True) if not learned]
+    predictions = Predictions(
+        old, (row for row, learned in zip(predictions, seen, strict=True) if not learned)
+    )
 
-    sides = {signal.name: _patients(signal, observations) for signal in old.findings}
-    usable = {name: both[0] for name, both in sides.items() if min(map(len, both)) >= _FEWEST_A_FINDING}
-    if len(diseased := set().union(*usable.values())) < needed:
+    warnings += _camera_warnings(predictions)
+
+    support = {finding.name: _support(predictions, finding) for finding in old.findings}
+    usable = [name for name, held in support.items() if held.enough and held.separates]
+    if blind := [name for name, held in support.items() if held.enough and not held.separates]:
+        warnings.append(
+            f"On these photographs the model finds {', '.join(blind)} no better than chance, which no "
+            "threshold can mend. Check the labels, or train on this site's photographs."
+        )
+    if len(diseased := set().union(*(support[name].diseased for name in usable))) < needed:
         counts = ", ".join(
-            f"{name} {len(ill)} with and {len(well)} without" for name, (ill, well) in sides.items() if ill
+            f"{name} {len(held.diseased)} with and {len(held.normal)} normal"
+            for name, held in support.items()
+            if held.diseased
         )
         raise DataError(
-            f"Too few patients. A sensitivity of {sensitivity:g} needs {needed} who have a finding of this "
-            f"model, and a finding counts only with {_FEWEST_A_FINDING} who have it and {_FEWEST_A_FINDING} "
-            f"who do not. Found: {counts or 'none'}. Add labelled patients, or "
-            f"ask for a lower sensitivity. {' '.join(warnings)}"
+            f"Too few usable patients. A sensitivity of {sensitivity:g} needs {needed} who have a finding of "
+            f"this model, and a finding counts only with {ENOUGH_PATIENTS} who have it and {ENOUGH_PATIENTS} "
+            f"with a normal eye. Found: {counts or 'none'}. Add labelled patients, or ask for a lower "
+            f"sensitivity. {' '.join(warnings)}".rstrip()
         )
-    tuned = set_thresholds(old, observations, sensitivity, only=usable)
+    tuned = set_thresholds(predictions, sensitivity=sensitivity, only=usable)
+    after = referral(predictions.under(tuned))
+    cleared = after["normal_cleared"]["value"] if after["normal_cleared"] else 1
+    if cleared < _FEWEST_CLEARED:
+        raise DataError(
+            f"A sensitivity of {sensitivity:g} would clear only {cleared:.0%} of this site's normal eyes, so "
+            "no bundle was written. Ask for a lower one, or train on this site's photographs."
+        )
+    if cleared < _FEW_CLEARED:
+        warnings.append("Under half of the normal eyes are cleared. Training on this site would do better.")
+
     thresholds = {
         before.name: (before.threshold, after.threshold)
         for before, after in zip(old.findings, tuned.findings, strict=True)
@@ -109,28 +167,48 @@ def calibrate(
     event = (
         f"calibrated for a sensitivity of {sensitivity:g} on {len(diseased)} diseased patients: {changes}."
     )
-    used = [fingerprint(one.case.path) for one in observations if one.result.findings]
+    used = [fingerprint(row.case.path) for row in predictions if row.is_read]
     bundle = revised(screener.bundle, with_history(tuned, event, _OUTDATED, calibrated_on=used))
-    after = referral([_decided_again(tuned, one) for one in observations])
-    if after["normal_cleared"] and after["normal_cleared"]["value"] < 0.5:
-        warnings.append(
-            "Under half of the normal eyes are cleared. Train on this site's photographs instead."
-        )
     save_bundle(bundle, out, overwrite=overwrite)
-    return Calibration(bundle, thresholds, referral(observations), after, tuple(warnings))
+    return Calibration(bundle, thresholds, referral(predictions), after, tuple(warnings))
 
 
-def _patients(signal: Signal, observations: Sequence[Observation]) -> tuple[set[str], set[str]]:
-    """Those with the finding and those without, among the photographs where it was read."""
-    cases = [one.case for one in observations if signal.name in one.result.findings]
-    return (
-        {case.group for case in cases if label_of(signal, case)},
-        {case.group for case in cases if label_of(signal, case) is False or case.normal},
-    )
+def _refuse_one_sided(manifest: Manifest, cases: list[Case]) -> None:
+    """What the labels alone show, before any time is spent on screening."""
+    if not any(true_label(finding, case) for finding in manifest.findings for case in cases):
+        raise DataError(
+            "No photograph is labelled with a finding of this model: "
+            f"{', '.join(finding.answers for finding in manifest.findings)}. Name the labels so, or teach "
+            "the model a new disease with `fundus-edge add-finding`."
+        )
+    referrals = {needs_referral(case) for case in cases}
+    if True in referrals and False not in referrals:
+        raise DataError(
+            "This data has no normal eye, so nothing would stop the thresholds from falling until everyone "
+            f"is referred. Add at least {ENOUGH_PATIENTS} patients with normal eyes from the same camera, or "
+            "name their label with --normal."
+        )
 
 
-def _decided_again(manifest: Manifest, one: Observation) -> Observation:
-    if not one.result.findings:
-        return one
-    verdict = decide(manifest, one.result.scores, one.result.defects)
-    return replace(one, result=replace(one.result, decision=verdict.decision))
+def _camera_warnings(predictions: Predictions) -> list[str]:
+    cameras = predictions.group_by(lambda row: row.case.camera or "")
+    return [
+        f"The camera {name} has no normal eye here, so its false alarms are unknown. Check with `evaluate`."
+        for name, rows in cameras.items()
+        if name and len(cameras) > 1 and not any(row.case.normal for row in rows)
+    ]
+
+
+def _support(predictions: Predictions, finding: Signal) -> _Support:
+    probabilities = predictions.probabilities(finding.name)
+    positive = np.isfinite(probabilities) & (predictions.labels(finding.name) == 1)
+    if finding.catch_all:
+        # It is there for the diseases that have no finding of their own. Tuned on the others, it would rise
+        # until it missed them.
+        for named in predictions.manifest.findings:
+            if not named.catch_all:
+                positive &= predictions.labels(named.name) != 1
+    negative = normal_rows(predictions, finding.name)
+    known, groups = positive | negative, predictions.groups
+    area = estimate_auc(positive[known], probabilities[known], groups[known])
+    return _Support(set(groups[positive]), set(groups[negative]), bool(area and area.low > 0.5))

@@ -1,20 +1,18 @@
-"""Probabilities and thresholds from labelled photographs."""
+"""Probabilities from raw scores, fitted to labelled photographs."""
 
-import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from fundus_runtime.decision import decide
 from fundus_runtime.evaluation.logistic import fit_logistic
-from fundus_runtime.evaluation.observe import Observation, label_of
-from fundus_runtime.manifest import Manifest, Readout
+from fundus_runtime.evaluation.observe import Observation, as_predictions
+from fundus_runtime.evaluation.predictions import Predictions
+from fundus_runtime.manifest import Manifest, Readout, Signal
 
 _WEIGHT_STIFFNESS = 4.0  # a normal prior with a deviation of 0.5
 _BIAS_STIFFNESS = 0.5
 _LEAST_WEIGHT = 0.05  # a score never counts against its own finding
-_HALF_STEP = 0.00005  # of probabilities, which results round to four places
 
 
 def fit_readout(
@@ -39,6 +37,30 @@ def fit_readout(
     return Readout(dict(zip(names, weights, strict=True)), bias)
 
 
+def fit_readouts(predictions: Predictions, only: Collection[str] | None = None) -> Manifest:
+    """Calibrate a model's probabilities on validation photographs. Set its thresholds afterwards.
+
+    Args:
+        predictions: The validation photographs.
+        only: The signals to calibrate. Default: every finding and detail.
+
+    Returns:
+        The manifest with new readouts, and without the sensitivities that were measured under the old ones.
+    """
+
+    def refit(signal: Signal) -> Signal:
+        if not (signal.role in ("finding", "detail") if only is None else signal.name in only):
+            return signal
+        column = predictions.column(signal.name)
+        scores, labels = [row.result.scores for row in column.rows], column.labels.tolist()
+        if not column.has_both_classes:
+            return signal
+        readouts = tuple(fit_readout(scores, labels, list(readout.weights)) for readout in signal.readouts)
+        return replace(signal, readouts=readouts, sensitivity=None)
+
+    return replace(predictions.manifest, signals=tuple(map(refit, predictions.manifest.signals)))
+
+
 def set_thresholds(
     manifest: Manifest,
     observations: Sequence[Observation],
@@ -46,71 +68,10 @@ def set_thresholds(
     *,
     only: Collection[str] | None = None,
 ) -> Manifest:
-    """Set the findings' thresholds so that together they refer this share of the diseased photographs.
+    """For callers that have not moved to `thresholds.set_thresholds`."""
+    from fundus_runtime.evaluation import thresholds
 
-    Every finding must clear the same bar of evidence (likelihood ratio), the highest that reaches the
-    sensitivity. So a rare finding counts as much as a common one, and a sharp one raises few false alarms.
-    A finding that `only` leaves out, or that lacks two positive patients or a negative, keeps its threshold
-    and is not relied on. Probabilities come from `Result.scores` through this manifest's readouts, which
-    may be newer than the results.
-    """
-    if not 0 < sensitivity <= 1:
-        raise ValueError(f"The sensitivity must be above 0 and at most 1, not {sensitivity}.")
-    answers = [decide(manifest, one.result.scores).findings for one in observations]
-    groups = np.array([one.case.group for one in observations])
-    healthy = np.array([one.case.normal is True for one in observations], bool)
-    names, rows = [], []
-    for signal in manifest.findings:
-        said = np.array([one[signal.name].probability if signal.name in one else np.nan for one in answers])
-        labels = np.array([label_of(signal, one.case) for one in observations], float)
-        read = np.isfinite(said)
-        positive = read & (labels == 1)
-        # An alarm on an eye with another disease is a right referral, so healthy eyes are the negatives.
-        negative = read & healthy & ~positive
-        negative = negative if negative.any() else read & (labels == 0)
-        if len(set(groups[positive])) >= 2 and negative.any() and (only is None or signal.name in only):
-            names.append(signal.name)
-            rows.append((said, positive, _evidence(said, positive, negative)))
-    if not names:
-        return manifest
-    probabilities, positives, evidence = map(np.array, zip(*rows, strict=True))
-    caught = _share_out(positives, evidence, sensitivity)
-    thresholds = {
-        name: _in_the_gap(probabilities[i], positives[i], caught[i]) for i, name in enumerate(names)
-    }
-    signals = (replace(one, threshold=thresholds.get(one.name, one.threshold)) for one in manifest.signals)
-    return replace(manifest, signals=tuple(signals))
-
-
-def _evidence(probabilities: np.ndarray, positive: np.ndarray, negative: np.ndarray) -> np.ndarray:
-    """The log likelihood ratio of each probability, which does not depend on how common the finding is."""
-    logits, known = _logit(probabilities), positive | negative
-    fit = fit_readout([{"": logit} for logit in logits[known]], positive[known].tolist(), [""])
-    ratios = fit.weights[""] * logits + fit.bias - math.log(positive.sum() / negative.sum())
-    return np.where(np.isnan(ratios), -np.inf, ratios)
-
-
-def _share_out(positives: np.ndarray, evidence: np.ndarray, sensitivity: float) -> np.ndarray:
-    """Which photographs (columns) each finding (rows) has to catch."""
-    diseased, strongest = positives.any(axis=0), evidence.max(axis=0)
-    bar = np.sort(strongest[diseased])[-max(math.ceil(sensitivity * diseased.sum() - 1e-9), 1)]
-    # However weak a finding is, it catches its clearest positive.
-    clearest = np.where(positives, evidence, -np.inf).max(axis=1, keepdims=True)
-    caught = positives & (evidence >= np.minimum(bar, clearest))
-    by_another = np.flatnonzero(diseased & (strongest >= bar) & ~caught.any(axis=0))
-    caught[evidence.argmax(axis=0)[by_another], by_another] = True
-    return caught
-
-
-def _in_the_gap(probabilities: np.ndarray, positive: np.ndarray, caught: np.ndarray) -> float:
-    """Go down past positives that cost no false alarm, then halfway, in logits, to the next photograph."""
-    others = probabilities[~positive & (probabilities < probabilities[caught].min())]
-    floor = others.max(initial=-1.0)
-    lowest = probabilities[probabilities > floor].min()
-    middle = _logit(np.array([lowest, floor if len(others) else lowest / 2])).mean()
-    return min(round(1 / (1 + math.exp(-middle)), 5), float(lowest))
-
-
-def _logit(probabilities: np.ndarray) -> np.ndarray:
-    inside = np.clip(probabilities, _HALF_STEP, 1 - _HALF_STEP)
-    return np.log(inside / (1 - inside))
+    names = [finding.name for finding in manifest.findings if only is None or finding.name in only]
+    return thresholds.set_thresholds(
+        as_predictions(manifest, observations), sensitivity=sensitivity, only=names
+    )

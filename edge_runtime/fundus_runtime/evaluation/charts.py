@@ -6,21 +6,23 @@ from html import escape
 import numpy as np
 
 from fundus_runtime.evaluation.metrics import reliability, roc_curve
-from fundus_runtime.evaluation.summary import Readings
+from fundus_runtime.evaluation.predictions import Column
 
 _LEFT, _TOP, _SIDE = 46, 10, 200
 
 
-def roc_chart(read: Readings) -> str:
+def roc_chart(read: Column) -> str:
     """The dot is the model's threshold."""
     alarms, found = roc_curve(read.labels, read.probabilities)
     points = dict.fromkeys("{:.0f},{:.0f}".format(*_place(x, y)) for x, y in zip(alarms, found, strict=True))
-    dot = _dot(read.said[~read.labels].mean(), read.said[read.labels].mean(), 4.5, "at the threshold")
+    dot = _dot(
+        read.predicted[~read.labels].mean(), read.predicted[read.labels].mean(), 4.5, "at the threshold"
+    )
     curve = f'<polyline class="curve" points="{" ".join(points)}"/>{dot}'
     return _square("ROC curve", "1 - specificity", "Sensitivity", curve)
 
 
-def reliability_chart(read: Readings) -> str:
+def reliability_chart(read: Column) -> str:
     """Calibrated probabilities lie on the diagonal. A larger dot holds more photographs."""
     dots = "".join(
         _dot(said, seen, 2 + 7 * np.sqrt(count / len(read.labels)), f"{count} photographs")

@@ -11,10 +11,10 @@ from fundus_runtime.data.same_eye import group_cases
 from fundus_runtime.data.splits import split_cases
 from fundus_runtime.decision import NOTICE
 from fundus_runtime.errors import DataError
-from fundus_runtime.evaluation.observe import Observation, observe
+from fundus_runtime.evaluation.predictions import Prediction, Predictions, predict
 from fundus_runtime.evaluation.sections import INTERVALS, census, sections, show
 from fundus_runtime.evaluation.seen import seen_before
-from fundus_runtime.evaluation.summary import summarise
+from fundus_runtime.evaluation.summary import compute_metrics
 from fundus_runtime.manifest import Manifest
 from fundus_runtime.progress import progress_bar
 from fundus_runtime.screener import Screener
@@ -28,19 +28,19 @@ Model = Location | Bundle | None
 @dataclass(frozen=True)
 class Evaluation:
     screener: Screener = field(repr=False)
-    observations: Sequence[Observation] = field(repr=False)
+    predictions: Predictions = field(repr=False)
     summary: dict[str, Any]
     warnings: tuple[str, ...]
 
     @property
     def unreadable(self) -> dict[str, str]:
         """The cause, by path."""
-        failed = (one for one in self.observations if one.result.decision == "error")
-        return {str(one.case.path): one.result.reasons[0] for one in failed}
+        failed = (row for row in self.predictions if row.result.decision == "error")
+        return {str(row.case.path): row.result.reasons[0] for row in failed}
 
     def to_dict(self) -> dict[str, Any]:
         about = {"unreadable": self.unreadable, "warnings": list(self.warnings), "notice": NOTICE}
-        return {"model": dict(self.observations[0].result.model), **self.summary, **about}
+        return {"model": dict(self.predictions[0].result.model), **self.summary, **about}
 
     def __str__(self) -> str:
         heading = printable(f"{self.screener.manifest.name} on {census(self.summary)}")
@@ -64,19 +64,19 @@ def evaluate(
     cases = labelled_cases(data, normal)
     if part != "all" and not (cases := split_cases(cases)[part]):
         raise DataError(f"No patient of this data falls in the {part} part. Use more data, or --part all.")
-    observations = observe(screener, cases)
-    if all(one.result.decision == "error" for one in observations):
-        raise DataError(f"No photograph could be read. {cases[0].path}: {observations[0].result.reasons[0]}")
-    summary = summarise(screener.manifest, observations)
-    warnings = unread_warnings(observations)
-    if seen := sum(seen_before(screener.manifest, observations, "trained_on", "calibrated_on")):
+    predictions = predict(screener, cases)
+    if all(row.result.decision == "error" for row in predictions):
+        raise DataError(f"No photograph could be read. {cases[0].path}: {predictions[0].result.reasons[0]}")
+    summary = compute_metrics(predictions)
+    warnings = unread_warnings(predictions)
+    if seen := sum(seen_before(screener.manifest, predictions, "trained_on", "calibrated_on")):
         warnings.append(
             f"The model was trained or calibrated on {seen} of these {len(cases)} photographs, so the "
             "figures flatter it. Use other patients, or --part test on the data that it was trained on."
         )
     if strange := unknown_labels(screener.manifest, cases):
         warnings.append(f"The model has no finding for these labels: {', '.join(strange)}.")
-    return Evaluation(screener, observations, summary, tuple(warnings))
+    return Evaluation(screener, predictions, summary, tuple(warnings))
 
 
 def labelled_cases(data: Data, normal: str | None = None) -> list[Case]:
@@ -96,11 +96,11 @@ def unknown_labels(manifest: Manifest, cases: Sequence[Case]) -> list[str]:
     return sorted(present - {name for signal in manifest.signals for name in (signal.name, signal.answers)})
 
 
-def unread_warnings(observations: Sequence[Observation]) -> list[str]:
-    errors = [one for one in observations if one.result.decision == "error"]
-    refused = [one for one in observations if one.result.decision == "retake" and not one.result.findings]
+def unread_warnings(predictions: Sequence[Prediction]) -> list[str]:
+    errors = [row for row in predictions if row.result.decision == "error"]
+    refused = [row for row in predictions if row.result.decision == "retake" and not row.result.findings]
     return [
-        f"{len(some)} of {len(observations)} {what}, and no finding's figures include them. "
+        f"{len(some)} of {len(predictions)} {what}, and no finding's figures include them. "
         f"The first is {some[0].case.path}: {some[0].result.reasons[0]}"
         for some, what in ((errors, "files cannot be read"), (refused, "photographs show no usable retina"))
         if some

@@ -46,11 +46,6 @@ def dice(a: np.ndarray, b: np.ndarray) -> float:
     return float(2 * np.count_nonzero(a & b) / total) if total else 1.0
 
 
-def iou(a: np.ndarray, b: np.ndarray) -> float:
-    overlap = dice(a, b)
-    return overlap / (2 - overlap)
-
-
 def confusion(truth: ArrayLike, said: ArrayLike, weights: np.ndarray | None = None) -> np.ndarray:
     """Counts with the truth in rows and the model in columns, for booleans or grades from 0."""
     truth, said = np.asarray(truth, int), np.asarray(said, int)

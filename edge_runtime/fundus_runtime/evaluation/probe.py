@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fundus_runtime.evaluation.observe import Observation
+from fundus_runtime.evaluation.predictions import Prediction
 from fundus_runtime.manifest import Probe
 from fundus_runtime.progress import progress_bar
 from fundus_runtime.screener import Screener
@@ -16,14 +16,14 @@ _POSES = (np.fliplr, np.flipud, np.rot90)
 _RIDGE = 10.0
 
 
-def posed_features(screener: Screener, observations: Sequence[Observation], network: str) -> np.ndarray:
+def posed_features(screener: Screener, predictions: Sequence[Prediction], network: str) -> np.ndarray:
     """Photographs × poses × features: each as it is, then mirrored, upside down and turned."""
     detail = 2 * max(one.size for one in screener.manifest.networks)
     rows = []
-    with progress_bar("Turning", len(observations)) as advance:
-        for one in observations:
-            disc, plain = one.case.view == "disc", one.result.features[network]
-            pixels = load_view(one.case.path, detail, whole=disc).pixels
+    with progress_bar("Turning", len(predictions)) as advance:
+        for row in predictions:
+            disc, plain = row.case.view == "disc", row.result.features[network]
+            pixels = load_view(row.case.path, detail, whole=disc).pixels
             results = screener.screen_many((np.ascontiguousarray(pose(pixels)) for pose in _POSES), disc=disc)
             rows.append([plain, *(result.features.get(network, plain) for result in results)])
             advance()

@@ -10,9 +10,8 @@ from pathlib import Path
 from fundus_runtime.decision import NOTICE
 from fundus_runtime.evaluation.charts import confusion_chart, reliability_chart, roc_chart
 from fundus_runtime.evaluation.evaluate import Evaluation
-from fundus_runtime.evaluation.observe import Observation
+from fundus_runtime.evaluation.predictions import Column, Prediction
 from fundus_runtime.evaluation.sections import INTERVALS, Section, census, sections
-from fundus_runtime.evaluation.summary import Readings, readings
 from fundus_runtime.files import refuse_overwrite, replacing
 from fundus_runtime.overlay import draw_overlay, encode_jpeg
 from fundus_runtime.tables import printable
@@ -58,7 +57,7 @@ def _page(evaluation: Evaluation) -> Iterator[str]:
     yield f"{INTERVALS}</p>"
     yield from (f'<p class="warning">{_text(warning)}</p>' for warning in evaluation.warnings)
     yield from map(_table, sections(summary))
-    findings = readings(screener.manifest, evaluation.observations, "finding")
+    findings = evaluation.predictions.columns("finding")
     for read in findings:
         charts = [
             confusion_chart(summary["findings"][read.signal.name]["confusion"], ("negative", "positive"))
@@ -78,12 +77,12 @@ def _page(evaluation: Evaluation) -> Iterator[str]:
     yield "</html>"
 
 
-def _worst_mistakes(evaluation: Evaluation, findings: list[Readings]) -> list[tuple[Observation, str]]:
+def _worst_mistakes(evaluation: Evaluation, findings: list[Column]) -> list[tuple[Prediction, str]]:
     """In turn: cleared though diseased, a finding missed, a false alarm. The surest of each come first."""
     missed, alarms = [], []
     for read in findings:
         for one, label, said, value in zip(
-            read.observations, read.labels, read.said, read.probabilities, strict=True
+            read.rows, read.labels, read.predicted, read.probabilities, strict=True
         ):
             words = f"{read.signal.words} (probability {value:.2f}, threshold {read.signal.threshold:.2f})"
             if label and not said:
@@ -91,7 +90,7 @@ def _worst_mistakes(evaluation: Evaluation, findings: list[Readings]) -> list[tu
             elif said and not label:
                 alarms.append((-value, one, f"False alarm of {words}"))
     cleared = []
-    for one in evaluation.observations:
+    for one in evaluation.predictions:
         highest = max((answer.probability for answer in one.result.findings.values()), default=0)
         if one.case.normal is False and one.result.decision == "no_referral":
             labels = ", ".join(name for name, value in one.case.labels.items() if value) or "diseased"
@@ -99,13 +98,13 @@ def _worst_mistakes(evaluation: Evaluation, findings: list[Readings]) -> list[tu
         elif one.case.normal and one.result.decision == "refer":
             alarms.append((-highest, one, "Referred, but labelled normal"))
     ranked = (sorted(kind, key=lambda mistake: mistake[0]) for kind in (cleared, missed, alarms))
-    chosen: dict[Path, tuple[Observation, str]] = {}
+    chosen: dict[Path, tuple[Prediction, str]] = {}
     for _, one, words in filter(None, chain.from_iterable(zip_longest(*ranked))):
         chosen.setdefault(one.case.path, (one, words))
     return list(chosen.values())[:_MISTAKES]
 
 
-def _picture(evaluation: Evaluation, one: Observation, words: str) -> str:
+def _picture(evaluation: Evaluation, one: Prediction, words: str) -> str:
     screener, path = evaluation.screener, one.case.path
     result = screener.screen_disc(path) if one.case.view == "disc" else screener.screen(path)
     jpeg = b64encode(encode_jpeg(draw_overlay(result, path, _PICTURE_SIDE))).decode()

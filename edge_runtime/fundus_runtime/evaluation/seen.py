@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from fundus_runtime.evaluation.observe import Observation
+from fundus_runtime.evaluation.predictions import Prediction
 from fundus_runtime.manifest import Manifest
 
 
@@ -12,10 +12,10 @@ def fingerprint(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()[:8]
 
 
-def seen_before(manifest: Manifest, observations: Sequence[Observation], *lists: str) -> list[bool]:
+def seen_before(manifest: Manifest, predictions: Sequence[Prediction], *lists: str) -> list[bool]:
     """Whether each file is in one of these lists of the card. A copy that was saved anew is not noticed."""
     known = {entry for name in lists for entry in manifest.card.get(name, ())}
     return [
-        bool(known) and one.result.decision != "error" and fingerprint(one.case.path) in known
-        for one in observations
+        bool(known) and row.result.decision != "error" and fingerprint(row.case.path) in known
+        for row in predictions
     ]

@@ -86,7 +86,9 @@ def finding_length(readout: Readout, result: Result) -> float:
     """The expected gradient length of one yes-or-no answer, in a result that has its slopes."""
     probability = readout.probability(result.scores)
     # No two scores share a weight, so their gradients are at right angles.
-    squared = sum(np.square(weight * result.slopes[name]).sum() for name, weight in readout.weights.items())
+    # A score that is measured from the masks, such as the cup's size, has no weights of its own.
+    weights = {name: weight for name, weight in readout.weights.items() if name in result.slopes}
+    squared = sum(np.square(weight * result.slopes[name]).sum() for name, weight in weights.items())
     return float(expected_gradient_length(np.array([1 - probability, probability]), np.diag([0, squared])))
 
 
