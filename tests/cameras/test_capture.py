@@ -51,14 +51,12 @@ def test_a_gradable_frame_beats_many_sharper_ones_that_the_model_refuses():
 class Spotter:
     """Finds diabetic retinopathy in the frames that are marked "spot", and nothing in the others."""
 
-    threads = None
-
     def __init__(self, screener):
         self.screeners, self.seen = [screener, Screener(rigged_bundle("diabetic_retinopathy"))], []
 
-    def screen(self, photo, **options):
-        self.seen.append(photo)
-        return self.screeners[b"spot" in photo[:20]].screen(photo, **options)
+    def screen_many(self, photos, **options):
+        self.seen += photos
+        return [self.screeners[b"spot" in photo[:20]].screen(photo, **options) for photo in photos]
 
 
 def test_a_spot_that_comes_and_goes_is_a_retake_and_one_that_stays_is_referred(screener):

@@ -19,9 +19,8 @@ from fundus_runtime.cameras.sources import CameraSource, find_source
 from fundus_runtime.disc import Eye
 from fundus_runtime.errors import CameraError, PhotographError
 from fundus_runtime.files import replacing
-from fundus_runtime.parallel import map_in_order
 from fundus_runtime.result import Result
-from fundus_runtime.screener import Screener, usable_cores
+from fundus_runtime.screener import Screener
 from fundus_runtime.view import Retouch
 
 SHORTLIST = 12  # the most frames that are held in memory, and shown to the model
@@ -66,7 +65,7 @@ def screen_best(
 
     Args:
         frames: One eye's frames, in the order in which they were taken. Damaged ones are passed over.
-        screener: The model. Unless its `threads` is set, frames are screened side by side on all cores.
+        screener: The model.
         eye: Which eye it is.
         inverted: The lens shows the retina upside down.
         retouch: As in `Screener.screen`.
@@ -80,19 +79,16 @@ def screen_best(
         ...     print(screen_best(camera.sweep(5), Screener(), eye="right").result.decision)
     """
     shortlist, count = _shortlist(frames, on_guidance)
-    if not shortlist:
-        raise CameraError("The camera gave no frame that could be read. Check it, and try again.")
-
-    def screen(scored: _Scored) -> tuple[_Scored, Capture]:
-        photograph = scored.frame.encoded()
-        result = screener.screen(photograph, eye=eye, inverted=inverted, retouch=retouch)
-        return scored, Capture(result, photograph, count)
-
-    waiting, wanted = iter(_spread(shortlist, count)), COMPARED
+    waiting = iter(_spread(shortlist, count))
     tried: dict[_Scored, Capture] = {}
-    while batch := list(islice(waiting, wanted)):
-        tried.update(map_in_order(screen, batch, 1 if screener.threads else usable_cores()))
-        wanted = COMPARED - sum(not taken.result.defects for taken in tried.values())
+    while batch := list(islice(waiting, COMPARED - sum(not done.result.defects for done in tried.values()))):
+        photographs = [scored.frame.encoded() for scored in batch]
+        results = screener.screen_many(photographs, eye=eye, inverted=inverted, retouch=retouch)
+        for scored, photograph, result in zip(batch, photographs, results, strict=True):
+            if result.decision != "error":
+                tried[scored] = Capture(result, photograph, count)
+    if not tried:
+        raise CameraError("The camera gave no frame that could be read. Check it, and try again.")
     ranked = [tried[scored] for scored in sorted(tried, reverse=True)]
     agreement = judge_sweep([taken.result.to_dict() for taken in ranked])
     kept = ranked[agreement.frame]
