@@ -35,8 +35,7 @@ def test_a_file_that_is_cut_short_is_refused(name, tmp_path):
                 read(source)
 
 
-# JPEG 2000 has no checksum and its decoder accepts zeros, as the manual says.
-@pytest.mark.parametrize("name", [name for name in FORMS if name != "dicom jpeg 2000"])
+@pytest.mark.parametrize("name", FORMS)
 @pytest.mark.parametrize("length", [512, 4096, 16384])
 def test_a_zeroed_block_is_refused_unless_it_fell_on_the_black_surround(name, length):
     data = form(name)
@@ -63,6 +62,10 @@ def test_an_interrupted_copy_is_refused(name, tmp_path):
         lambda a: forms.saved(a, "WEBP", method=2),
         lambda a: forms.tiff(a, compression="zlib", rowsperstrip=2000),
         lambda a: forms.saved(a, "BMP"),
+        lambda a: forms.saved(a, "TIFF", compression="packbits"),
+        forms.avif,
+        forms.dicom_lossless,
+        lambda a: forms.dicom_lossless(forms.deep(a, 16), bits=16),
     ],
 )
 def test_a_wide_black_surround_is_not_damage(save):
@@ -145,6 +148,7 @@ def test_a_huge_picture_is_refused_under_a_memory_cap():
 
 
 SMALL = [FORMS[name](retina(80)) for name in ("jpeg p3", "png", "tiff 16", "webp", "heic", "dicom jpeg")]
+SMALL += [FORMS[name](retina(80)) for name in ("bmp", "avif", "tiff lzw", "dicom rle", "dicom jpeg 2000")]
 
 
 @settings(max_examples=200, deadline=None, derandomize=True, database=None)

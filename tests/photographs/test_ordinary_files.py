@@ -27,12 +27,13 @@ def framed(source, size=448):
 @pytest.mark.parametrize("name", FORMS)
 def test_every_form_gives_the_same_frame(name, tmp_path):
     (tmp_path / "eye").write_bytes(form(name))
-    limit = 2 if name in ("gif", "png palette") else 1
+    limit = 2 if name in ("gif", "png palette", "dicom palette") else 1
     assert difference(framed(form(name)), framed(retina())) < limit
     assert difference(framed(tmp_path / "eye", 160), framed(retina(), 160)) < limit
 
 
-def test_ignoring_a_p3_profile_would_show():
+def test_ignoring_a_colour_space_would_show():
+    assert difference(framed(forms.in_adobe_rgb(retina())), framed(retina())) > 4
     assert difference(framed(forms.in_p3(retina())), framed(retina())) > 4
 
 
@@ -45,10 +46,13 @@ def test_ignoring_a_p3_profile_would_show():
         lambda a, o: forms.saved(a, "PNG", exif=exif(o)),
         lambda a, o: forms.saved(a, "WEBP", exif=exif(o)),
         lambda a, o: forms.heic(a, exif=exif(o)),
+        lambda a, o: forms.heic(a, exif=exif(o), tile_size=64),
+        lambda a, o: forms.avif(a, exif=exif(o)),
+        lambda a, o: forms.tiff(a, compression="lzw", rowsperstrip=30, extratags=[(274, "H", 1, o)]),
         lambda a, o: forms.tiff(a, extratags=[(274, "H", 1, o)]),
         lambda a, o: forms.tiff(forms.deep(a, 16), extratags=[(274, "H", 1, o)]),
     ],
-    ids=["jpeg", "jpeg little-endian", "png", "webp", "heic", "tiff", "tiff 16"],
+    ids=["jpeg", "jpeg little-endian", "png", "webp", "heic", "tiles", "avif", "lzw", "tiff", "tiff 16"],
 )
 def test_every_orientation_comes_out_upright(save, orientation, tmp_path):
     data = save(np.ascontiguousarray(STORED[orientation](retina(200))), orientation)
@@ -80,7 +84,17 @@ def test_a_dark_16_bit_picture_stays_dark(gain):
         lambda a: forms.saved(a, "PNG", mode="LA"),
         lambda a: forms.saved(forms.deep(a, 16), "PNG"),
         lambda a: forms.tiff(forms.deep(a, 12)),
-        lambda a: forms.heic(a),
+        forms.heic,
+        lambda a: forms.heic(forms.deep(a, 16)),
+        forms.avif,
+        lambda a: forms.saved(a, "BMP"),
+        lambda a: forms.saved(a, "PPM"),
+        lambda a: forms.tiff(forms.deep(a, 16), compression="lzw"),
+        lambda a: forms.dicom_jpeg(255 - a, "MONOCHROME1", forms.jpeg(255 - a)),
+        lambda a: forms.dicom_lossless(a, "MONOCHROME2"),
+        lambda a: forms.dicom_lossless(forms.deep(a, 12), "MONOCHROME2", 12),
+        lambda a: forms.dicom_jpeg_2000(forms.deep(a, 12), "MONOCHROME2", 12),
+        lambda a: forms.dicom_jpeg_2000(forms.deep(a, 12), "MONOCHROME2", 16),
         lambda a: forms.dicom(a, "MONOCHROME2"),
         lambda a: forms.dicom(255 - a, "MONOCHROME1"),
     ],

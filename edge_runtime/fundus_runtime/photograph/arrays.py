@@ -4,11 +4,10 @@ import cv2
 import numpy as np
 
 from fundus_runtime.errors import PhotographError
+from fundus_runtime.photograph.reader import Reader
 
 
-class ArrayReader:
-    orientation = 1
-
+class ArrayReader(Reader):
     def __init__(self, array: np.ndarray) -> None:
         self._array = _checked(array)
         self.size = array.shape[1], array.shape[0]
@@ -18,7 +17,14 @@ class ArrayReader:
 
 
 def from_bgr(frame: np.ndarray) -> np.ndarray:
-    """An OpenCV frame (`cv2.imread`, `VideoCapture.read`) as the RGB array that screening takes."""
+    """An OpenCV frame (`cv2.imread`, `VideoCapture.read`) as the RGB array that screening takes.
+
+    Args:
+        frame: `uint8` pixels of shape (height, width, 3), with blue first.
+
+    Example:
+        >>> screener.screen(from_bgr(cv2.imread("eye.jpg")))
+    """
     return cv2.cvtColor(_checked(frame), cv2.COLOR_BGR2RGB)
 
 

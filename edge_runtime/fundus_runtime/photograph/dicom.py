@@ -1,33 +1,39 @@
 """DICOM ophthalmic photography. Of the patient, only the id and the eye are read."""
 
-from typing import Any
+import io
+from collections.abc import Iterator
+from contextlib import nullcontext
+from typing import BinaryIO, cast
 
+import cv2
 import numpy as np
 import pydicom
 from pydicom import uid
-from pydicom.encaps import generate_frames
+from pydicom.dataelem import RawDataElement
 from pydicom.multival import MultiValue
-from pydicom.pixels import apply_color_lut, convert_color_space, get_decoder
+from pydicom.pixels import apply_color_lut
 
-from fundus_runtime.photograph.colour import to_srgb
-from fundus_runtime.photograph.damage import COLUMN_STRIDE, refuse_zeroed_rows
+from fundus_runtime.photograph.colour import ADOBE_RGB, DISPLAY_P3, to_srgb
+from fundus_runtime.photograph.damage import SECTOR, zeroed
+from fundus_runtime.photograph.dicom_codecs import Frame, Layout, decode_frame
 from fundus_runtime.photograph.identity import Eye, Identity
-from fundus_runtime.photograph.jpeg import JpegReader
-from fundus_runtime.photograph.raster import eight_bits, opaque_rgb, reduced, white_level
-from fundus_runtime.photograph.reader import Encoded, damaged, unsupported
+from fundus_runtime.photograph.memory import whole_decode
+from fundus_runtime.photograph.raster import reduced
+from fundus_runtime.photograph.reader import Encoded, Reader, damaged, unsupported
+from fundus_runtime.photograph.uncompressed import Plane, interleaved, refuse_zeroed_rows
 
-# Adobe's JPEG segment, saying that the three channels are plain RGB.
-_PLAIN_RGB = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
 _EYES: dict[str, Eye] = {"R": "right", "L": "left"}
+_NAMED_COLOURS = {"ADOBERGB": ADOBE_RGB, "DISPLAYP3": DISPLAY_P3}
+_YCBCR = ("YBR_FULL", "YBR_FULL_422")
+# JPEG 2000's decoder undoes its own two transforms, YBR_ICT and YBR_RCT.
+_SPACES = ("RGB", *_YCBCR, "YBR_ICT", "YBR_RCT", "PALETTE COLOR", "MONOCHROME1", "MONOCHROME2")
 
 
-class DicomReader:
-    orientation = 1
-
+class DicomReader(Reader):
     def __init__(self, encoded: Encoded) -> None:
         self._encoded = encoded
         with encoded.open() as file:
-            header = pydicom.dcmread(file, stop_before_pixels=True)
+            header = self._header = pydicom.dcmread(file, stop_before_pixels=True)
         if "Rows" not in header or "Columns" not in header:
             raise unsupported("DICOM data without a picture, or is cut short")
         if int(header.get("NumberOfFrames") or 1) > 1:
@@ -36,50 +42,75 @@ class DicomReader:
         self.identity = Identity(_eye(header), _text(header, "PatientID") or None)
 
     def decode(self, scale: float) -> np.ndarray:
-        with self._encoded.open() as file:
-            dataset = pydicom.dcmread(file)
-        if "PixelData" not in dataset:
-            raise damaged("its pixels are missing or cut short")
-        is_jpeg = dataset.file_meta.TransferSyntaxUID in (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
-        return self._from_jpeg(dataset, scale) if is_jpeg else self._from_samples(dataset, scale)
-
-    def _from_jpeg(self, dataset: pydicom.Dataset, scale: float) -> np.ndarray:
-        """pydicom's JPEG decoders accept damaged data, and cannot decode at a smaller scale."""
-        data = next(generate_frames(dataset.PixelData, number_of_frames=1))
-        if dataset.PhotometricInterpretation == "RGB" and b"JFIF\0" not in data[:32]:
-            data = data[:2] + _PLAIN_RGB + data[2:]
-        jpeg = JpegReader(data, dataset.get("ICCProfile"))
-        if jpeg.size != self.size:
-            raise damaged("its header and its JPEG data give different sizes")
-        return jpeg.decode(scale)
-
-    def _from_samples(self, dataset: pydicom.Dataset, scale: float) -> np.ndarray:
-        syntax = dataset.file_meta.TransferSyntaxUID
-        decoder = get_decoder(syntax)
-        if not decoder.is_available:
-            raise unsupported(
-                f"DICOM compressed as {syntax.name}, and no pydicom plugin for that is installed"
-            )
-        options: dict[str, Any] = {"view_only": not syntax.is_compressed, "correct_unused_bits": False}
-        samples, layout = decoder.as_array(dataset, raw=True, **options)
-        space, bits = layout["photometric_interpretation"], int(dataset.BitsStored)
-        if space not in ("RGB", "YBR_FULL", "YBR_FULL_422", "PALETTE COLOR", "MONOCHROME1", "MONOCHROME2"):
+        header = self._header
+        space, bits = _text(header, "PhotometricInterpretation"), int(header.BitsStored)
+        if space not in _SPACES or header.SamplesPerPixel not in (1, 3):
             raise unsupported(f"DICOM colours of the kind {space}")
-        if space == "PALETTE COLOR":
-            samples = apply_color_lut(samples, dataset)
-            bits = 8 * samples.itemsize
-        samples = samples.astype(samples.dtype.newbyteorder("="), copy=False)
-        white = white_level(samples) if bits == 16 else 2**bits - 1
-        if not syntax.is_compressed:
-            refuse_zeroed_rows(eight_bits(np.ascontiguousarray(samples[:, ::COLUMN_STRIDE]), white))
+        if header.BitsAllocated not in (8, 16):
+            raise unsupported(f"{header.BitsAllocated}-bit DICOM samples")
+        layout = Layout(self.size, header.SamplesPerPixel, header.BitsAllocated // 8, space)
+        syntax = header.file_meta.TransferSyntaxUID
+        is_whole = syntax.is_compressed and syntax != uid.JPEGBaseline8Bit
+        with whole_decode(self.size) if is_whole else nullcontext(), self._encoded.open() as file:
+            frame = self._frame(file, layout, scale)
+            bands, white = frame.bands, frame.white or (None if bits == 16 else 2**bits - 1)
+            if header.get("PixelRepresentation"):
+                bands = (band.view(f"i{band.itemsize}").clip(0).view(f"u{band.itemsize}") for band in bands)
+            if space == "PALETTE COLOR":
+                bands = (apply_color_lut(np.atleast_3d(band)[..., 0], header)[..., :3] for band in bands)
+                white = None
+            pixels = reduced(bands, frame.size, scale * self.size[0] / frame.size[0], white)
+            is_rgb, colours = frame.is_rgb, frame.colours
+            del frame, bands  # The next turn needs their memory.
+        if space in _YCBCR and not is_rgb:
+            pixels = cv2.cvtColor(pixels.take([0, 2, 1], axis=2), cv2.COLOR_YCrCb2RGB)
+        elif space == "MONOCHROME1":
+            np.invert(pixels, out=pixels)
+        named = _NAMED_COLOURS.get(_text(header, "ColorSpace"))
+        return to_srgb(pixels, header.get("ICCProfile") or named or colours)
 
-        def rows(top: int, bottom: int) -> np.ndarray:
-            band = opaque_rgb(eight_bits(samples[top:bottom], white))
-            if space in ("YBR_FULL", "YBR_FULL_422"):
-                return convert_color_space(band, "YBR_FULL", "RGB")
-            return 255 - band if space == "MONOCHROME1" else band
+    def _frame(self, file: BinaryIO, layout: Layout, scale: float) -> Frame:
+        # Deferring the pixels leaves them in the file, and gives their place.
+        dataset = pydicom.dcmread(file, defer_size=0, specific_tags=["PixelData"])
+        element = dataset.get_item("PixelData", keep_deferred=True)
+        if not isinstance(element, RawDataElement):
+            raise damaged("its pixels are missing or cut short")
+        syntax = self._header.file_meta.TransferSyntaxUID
+        if syntax == uid.DeflatedExplicitVRLittleEndian:
+            file = cast(BinaryIO, dataset.buffer)
+            # This stream has no checksum, but zeros where none belong change its length.
+            if (
+                SECTOR in self._encoded.read()
+                and file.seek(0, io.SEEK_END) != element.value_tell + element.length
+            ):
+                raise zeroed()
+        if syntax.is_compressed:
+            file.seek(element.value_tell)
+            return decode_frame(file, syntax, layout, scale)
+        return Frame(self._plain_bands(file, element, layout), self.size)
 
-        return to_srgb(reduced(rows, self.size, scale), dataset.get("ICCProfile"))
+    def _plain_bands(self, file: BinaryIO, element: RawDataElement, layout: Layout) -> Iterator[np.ndarray]:
+        plane_bytes = self.size[0] * self.size[1] * layout.sample_bytes
+        # Some writers keep the name of the halved chroma when they decompress a JPEG.
+        is_halved = layout.space == "YBR_FULL_422" and element.length < 3 * plane_bytes
+        channels = 2 if is_halved else layout.channels
+        if element.length < channels * plane_bytes:
+            raise damaged("its pixels are missing or cut short")
+        if element.VR == "OW" and not element.is_little_endian and layout.sample_bytes == 1:
+            raise unsupported("8-bit DICOM samples in big-endian words")
+        count = channels if self._header.get("PlanarConfiguration") == 1 else 1
+        dtype = f"{'<' if element.is_little_endian else '>'}u{layout.sample_bytes}"
+        if is_halved:  # Two pixels are stored as Y Y Cb Cr.
+            planes = [Plane.at(element.value_tell, (self.size[0] // 2, self.size[1]), 4, dtype)]
+        else:
+            planes = [
+                Plane.at(element.value_tell + index * plane_bytes, self.size, channels // count, dtype)
+                for index in range(count)
+            ]
+        for plane in planes:
+            refuse_zeroed_rows(plane, file)
+        for band in interleaved(planes, file):
+            yield band.take([0, 2, 3, 1, 2, 3], axis=2).reshape(len(band), -1, 3) if is_halved else band
 
 
 def _text(header: pydicom.Dataset, keyword: str) -> str:

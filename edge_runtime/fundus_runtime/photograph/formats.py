@@ -13,6 +13,7 @@ _SIGNATURES = {
     "TIFF": rb"II[*+]\0|MM\0[*+]",
     "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
     "WEBP": rb"RIFF....WEBP",
+    "AVIF": rb"....ftyp(?:avi[fs]|mif1(?:....){1,6}avif)",
     "HEIF": rb"....ftyp(?:hei[cxms]|mif1)",
     "GIF": rb"GIF8[79]a",
     "PPM": rb"P[56]\s",

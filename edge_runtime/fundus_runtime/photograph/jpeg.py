@@ -1,85 +1,75 @@
 """JPEG and MPO, decoded strictly and straight to the scale asked for."""
 
 import struct
-from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import simplejpeg
 
-from fundus_runtime.photograph.colour import to_srgb
-from fundus_runtime.photograph.damage import SECTOR, zeroed
-from fundus_runtime.photograph.reader import damaged, least_size, unsupported
-
-# Markers, from ITU-T T.81 table B.1.
-_SEQUENTIAL, _PROGRESSIVE = (0xC0, 0xC1), 0xC2
-_OTHER_FRAMES = (0xC3, 0xC5, 0xC6, 0xC7, 0xC9, 0xCA, 0xCB, 0xCD, 0xCE, 0xCF)
-_HUFFMAN, _SCAN, _EXIF, _PROFILE = 0xC4, 0xDA, 0xE1, 0xE2
-_END = b"\xff\xd9"
-_ORIENTATION_TAG = 0x0112
-_MOST_SEGMENTS = 4096
+from fundus_runtime.photograph import jpeg_stream as stream
+from fundus_runtime.photograph.colour import Colours, to_srgb
+from fundus_runtime.photograph.damage import SECTOR
+from fundus_runtime.photograph.exif import Exif, read_exif
+from fundus_runtime.photograph.raster import bands_of, reduced
+from fundus_runtime.photograph.reader import Reader, halvings, unsupported
 
 
-class JpegReader:
-    def __init__(self, data: bytes, profile: bytes | None = None) -> None:
+class JpegReader(Reader):
+    def __init__(self, data: bytes, colours: Colours = None) -> None:
         self._data = data
-        self.size, self.orientation = (0, 0), 1
-        self._channels = self._scan = 0
-        profile_parts = []
-        sequential = zeros_are_detail = False
-        for marker, body, self._scan in _segments(data):
-            if marker in (*_SEQUENTIAL, _PROGRESSIVE, *_OTHER_FRAMES):
-                bits, height, width, self._channels = struct.unpack_from(">BHHB", body)
-                if bits != 8:
-                    raise unsupported(f"a {bits}-bit JPEG")
-                self.size, sequential = (width, height), marker in _SEQUENTIAL
-            elif marker == _HUFFMAN:
-                zeros_are_detail |= _codes_detail_as_zeros(body)
-            elif marker == _EXIF and body.startswith(b"Exif\0") and self.orientation == 1:
-                self.orientation = _orientation(body[6:])
-            elif marker == _PROFILE and body.startswith(b"ICC_PROFILE\0"):
+        self.size, self.bits = (0, 0), 8
+        self.is_subsampled = self.names_colours = False
+        self._frame = self._channels = self._scan = 0
+        exif, profile_parts, zeros_are_detail = Exif(), [], None
+        for marker, body, self._scan in stream.segments(data):
+            if marker in stream.FRAMES:
+                self.bits, height, width, self._channels = struct.unpack_from(">BHHB", body)
+                self.size, self._frame = (width, height), marker
+                self.is_subsampled = len(set(body[7::3])) > 1
+            elif marker == stream.HUFFMAN:
+                zeros_are_detail = zeros_are_detail or _codes_detail_as_zeros(body)
+            elif marker == stream.EXIF and body.startswith(b"Exif\0") and exif == Exif():
+                exif = read_exif(body[6:])
+            elif marker == stream.PROFILE and body.startswith(b"ICC_PROFILE\0"):
                 profile_parts.append(body[12:])
-        self._profile = profile or b"".join(part[2:] for part in sorted(profile_parts))
-        self._zeros_are_damage = sequential and zeros_are_detail
+            elif marker in (stream.JFIF, stream.ADOBE):
+                self.names_colours |= body.startswith((b"JFIF\0", b"Adobe"))
+            elif marker == stream.SCAN:
+                break
+        self.orientation = exif.orientation
+        self.colours = colours or b"".join(part[2:] for part in sorted(profile_parts)) or exif.colours
+        self.is_lossless = self._frame in stream.LOSSLESS
+        # A webcam's frame has no tables, and means the standard ones.
+        self._zeros_are_damage = self._frame in stream.SEQUENTIAL and zeros_are_detail is not False
 
     def decode(self, scale: float) -> np.ndarray:
+        return to_srgb(self.samples(scale), self.colours)
+
+    def samples(self, scale: float) -> np.ndarray:
+        """RGB or CMYK, still in the file's own colour space."""
+        if self.bits != 8:
+            raise unsupported(f"a {self.bits}-bit JPEG")
+        if self.is_lossless:
+            return reduced(bands_of(self._decoded(0)), self.size, scale)
+        # libjpeg's other scales, such as 3/8, are not vectorised and take longer than the next larger half.
+        pixels = self._decoded(min(3, halvings(self.size, scale)))
+        if self._channels == 4:
+            np.invert(pixels, out=pixels)  # Adobe stores 255 for no ink, and other writers follow it.
+        return pixels
+
+    def _decoded(self, times_halved: int) -> np.ndarray:
+        width, height = (-(-side >> times_halved) for side in self.size)
+        space = {4: "CMYK", 1: "GRAY" if self.is_lossless else "RGB"}.get(self._channels, "RGB")
+        # Without a least size nothing is scaled, which a lossless stream could not be.
+        least = {"min_width": width, "min_height": height} if times_halved else {}
+        decode = partial(simplejpeg.decode_jpeg, colorspace=space, **least)
         # libjpeg misses a zeroed block whenever the count of blocks happens to come out right.
         zeros = self._data.find(SECTOR, self._scan) if self._zeros_are_damage else -1
-        if zeros >= 0 and self._data.find(_END, self._scan, zeros) < 0:
-            raise zeroed()
-        width, height = least_size(self.size, scale)
-        space = "CMYK" if self._channels == 4 else "RGB"
-        try:
-            pixels = simplejpeg.decode_jpeg(
-                self._data, space, min_width=width, min_height=height, strict=True
-            )
-        except ValueError as error:
-            if self._data.find(_END, self._scan) < 0:
-                raise damaged("it is cut short") from error
-            raise
-        if space == "CMYK":
-            np.invert(pixels, out=pixels)  # Adobe stores 255 for no ink, and other writers follow it.
-        return to_srgb(pixels, self._profile)
-
-
-def _segments(data: bytes) -> Iterator[tuple[int, bytes, int]]:
-    """The marker, body and end of each segment up to the first scan."""
-    start = 2
-    for _ in range(_MOST_SEGMENTS):
-        if start + 4 > len(data):
-            raise damaged("it is cut short")
-        lead, marker, length = struct.unpack_from(">BBH", data, start)
-        if lead != 0xFF:
-            break
-        if marker == 0xFF:
-            start += 1
-            continue
-        end = start + 2 + length
-        if end <= len(data):
-            yield marker, data[start + 4 : end], end
-            if marker == _SCAN:
-                return
-        start = end
-    raise damaged("its JPEG header is broken")
+        if zeros < 0 or self._data.find(b"\xff\xd9", self._scan, zeros) >= 0:
+            with suppress(ValueError):
+                return decode(self._data, strict=True)
+        return stream.decode_mended(self._data, decode, zeros_are_damage=self._zeros_are_damage)
 
 
 def _codes_detail_as_zeros(tables: bytes) -> bool:
@@ -89,18 +79,3 @@ def _codes_detail_as_zeros(tables: bytes) -> bool:
             return tables[17] != 0
         tables = tables[17 + sum(tables[1:17]) :]
     return False
-
-
-def _orientation(exif: bytes) -> int:
-    """Reading this one tag here spares every JPEG the import of Pillow."""
-    order = "<" if exif.startswith(b"II") else ">"
-    try:
-        (directory,) = struct.unpack_from(f"{order}I", exif, 4)
-        (count,) = struct.unpack_from(f"{order}H", exif, directory)
-        for entry in range(directory + 2, directory + 2 + 12 * count, 12):
-            tag, kind = struct.unpack_from(f"{order}HH", exif, entry)
-            if tag == _ORIENTATION_TAG:
-                return struct.unpack_from(order + ("H" if kind == 3 else "I"), exif, entry + 8)[0]
-    except struct.error:
-        pass  # Viewers show a picture with broken EXIF as it is stored.
-    return 1

@@ -1,11 +1,14 @@
 """Open a photograph with the one reader that its format calls for."""
 
+import io
 import os
 import stat
+import sys
 import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias, Union
 
 import cv2
 import numpy as np
@@ -13,11 +16,13 @@ import numpy as np
 from fundus_runtime.errors import PhotographError
 from fundus_runtime.photograph.arrays import ArrayReader
 from fundus_runtime.photograph.formats import HEAD_BYTES, format_of
-from fundus_runtime.photograph.identity import Identity
 from fundus_runtime.photograph.jpeg import JpegReader
 from fundus_runtime.photograph.reader import Encoded, Reader, damaged
 
-Source = str | os.PathLike[str] | bytes | np.ndarray
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+Source: TypeAlias = Union[str, os.PathLike[str], bytes, BinaryIO, np.ndarray, "Image"]
 
 # A 200-megapixel phone writes 16,320 × 12,240 pixels, which take 600 MB uncompressed.
 MAX_PIXELS = 210_000_000
@@ -58,11 +63,17 @@ class Photograph:
         self._reader = reader
         self._transposed, self._flip = _TURNS.get(reader.orientation, (False, None))
         self.size = (height, width) if self._transposed else (width, height)
-        identity: Identity = getattr(reader, "identity", Identity())
-        self.eye, self.patient_id = identity.eye, identity.patient_id
+        self.eye, self.patient_id = reader.identity.eye, reader.identity.patient_id
 
     def decode(self, scale: float = 1.0) -> np.ndarray:
-        """Upright sRGB pixels at no less than `scale` of full size, and as few as is cheap."""
+        """Upright sRGB pixels at no less than `scale` of full size, and as few as is cheap.
+
+        Args:
+            scale: The least share of the full width and height to keep.
+
+        Raises:
+            PhotographError: The file is damaged, or of a kind that is not read.
+        """
         with _explained():
             pixels = self._reader.decode(scale)
             if self._transposed:
@@ -71,23 +82,88 @@ class Photograph:
 
 
 def open_photograph(source: Source) -> Photograph:
-    """Open a path, encoded bytes or an RGB array. This and `decode` raise only `PhotographError`."""
+    """Open a photograph, and read its header.
+
+    Args:
+        source: A path, encoded bytes, a binary file object, a Pillow image, or an RGB `uint8` array of shape
+            (height, width, 3). A file object is read from its start, and is left open.
+
+    Raises:
+        PhotographError: It cannot be read. No other error comes from here or from `decode`.
+
+    Example:
+        >>> photograph = open_photograph("exam/IM0001.dcm")
+        >>> photograph.patient_id, photograph.eye, photograph.size
+        ('00123', 'right', (3872, 2592))
+    """
     with _explained():
-        return Photograph(
-            ArrayReader(source) if isinstance(source, np.ndarray) else _reader(_encoded(source))
-        )
+        if isinstance(source, np.ndarray):
+            return Photograph(ArrayReader(source))
+        return Photograph(_image_reader(source) if _is_pillow_image(source) else _reader(_encoded(source)))
+
+
+def source_name(source: Source) -> str | None:
+    """The path of a photograph that was given as a path, an open file or an image opened from one.
+
+    Args:
+        source: Anything that `open_photograph` takes.
+    """
+    name = getattr(source, "filename" if _is_pillow_image(source) else "name", None)
+    path = source if isinstance(source, str | os.PathLike) else name or None
+    return os.fspath(path) if isinstance(path, str | os.PathLike) else None
+
+
+def _is_pillow_image(source: object) -> bool:
+    """Whoever holds one has imported Pillow, and nobody else should wait for that."""
+    return isinstance(source, getattr(sys.modules.get("PIL.Image"), "Image", ()))
+
+
+def _image_reader(image: Any) -> Reader:
+    from fundus_runtime.photograph.pillow import ImageReader
+
+    if getattr(image, "tile", None):  # It is not decoded yet.
+        if image.fp is None:
+            raise PhotographError(
+                "The Pillow image's file is closed. Pass it while it is open, or pass the path."
+            )
+        # Its file gives just what the path would: checked for damage, in all its bits, and faster.
+        is_whole_file = image.format == "MPO" or not getattr(image, "is_animated", False)
+        if is_whole_file and image.tell() == 0 and not image.decoderconfig:
+            content = _content(image.fp)
+            if format_of(content[:HEAD_BYTES]):
+                return _reader(_encoded(content))
+    return ImageReader(image)
+
+
+def _content(file: Any) -> bytes:
+    if getattr(file, "closed", False):
+        raise PhotographError("The file object is closed. Pass it while it is open, or pass the path.")
+    if isinstance(file, io.TextIOBase):
+        raise PhotographError('The file is open as text. Open it with the mode "rb".')
+    if getattr(file, "seekable", bool)():
+        file.seek(0)
+    content = io.BytesIO()
+    while content.tell() <= MAX_FILE_BYTES and (piece := file.read(2**20)):
+        content.write(piece)
+    return content.getvalue()
 
 
 def _encoded(source: object) -> Encoded:
     content: Path | bytes
-    if isinstance(source, bytes | bytearray | memoryview):
-        content = bytes(source)
-        length = len(content)
-    elif isinstance(source, str | os.PathLike):
+    if isinstance(source, str | os.PathLike):
         content = Path(source)
         length = _file_length(content)
+    elif isinstance(source, bytes | bytearray | memoryview):
+        content = bytes(source)
+        length = len(content)
+    elif hasattr(source, "read"):
+        content = _content(source)
+        length = len(content)
     else:
-        raise PhotographError(f"Pass a path, encoded bytes or an RGB array, not {type(source).__name__}.")
+        raise PhotographError(
+            "Pass a path, encoded bytes, a binary file, a Pillow image or an RGB array, "
+            f"not {type(source).__name__}."
+        )
     if length == 0:
         raise damaged("it is empty")
     if length > MAX_FILE_BYTES:
@@ -122,13 +198,13 @@ def _reader(encoded: Encoded) -> Reader:
 
         return HeifReader(encoded.read())
     if kind:
-        from fundus_runtime.photograph.pillow import PillowReader
+        from fundus_runtime.photograph.pillow import pillow_reader
 
-        return PillowReader(encoded, kind)
+        return pillow_reader(encoded, kind)
     if not any(head):
         raise damaged("it starts with a block of zeros")
     raise PhotographError(
-        "The file is not an image in a known format. Use JPEG, PNG, TIFF, BMP, WebP, HEIC or DICOM."
+        "The file is not an image in a known format. Use JPEG, PNG, TIFF, BMP, WebP, AVIF, HEIC or DICOM."
     )
 
 
@@ -138,6 +214,11 @@ def _explained() -> Iterator[None]:
         yield
     except PhotographError:
         raise
+    except ImportError as error:
+        raise PhotographError(
+            f"The decoder for this file's format cannot be loaded ({error}). "
+            "Run `fundus-edge doctor`, or export the photograph as a JPEG."
+        ) from error
     except MemoryError as error:
         raise PhotographError("There is not enough memory for this picture. Save a smaller copy.") from error
     except Exception as error:  # Decoders answer a broken file with errors of every class.
