@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+import simplejpeg
 from photographs import forms
 from photographs.forms import retina
 
@@ -58,6 +59,7 @@ LIBERTIES = {
     "zeros before the end": before(b"\xd9", bytes(40)),
     "sectors of zeros before the end": before(b"\xd9", bytes(4096)),
     "junk before the end": before(b"\xd9", JUNK),
+    "a pattern before the end": before(b"\xd9", b"\xaa\x55" * 15),
     "two starts": lambda data: data[:2] + data,
     "a future JFIF": lambda data: data.replace(b"JFIF\0\1", b"JFIF\0\7"),
     "a trailer": lambda data: zeros_in_scan_header(data) + bytes(900) + data[:3000],
@@ -123,3 +125,17 @@ def test_a_zeroed_block_in_the_header_is_not_padding():
     end = data.index(b"\xff\xdb")
     with pytest.raises(PhotographError, match="zeroed"):
         read(data[: end - 512] + bytes(512) + data[end:])  # It takes the orientation with it.
+
+
+def test_data_that_garbage_pushed_out_of_step_is_not_padding():
+    data, random = forms.jpeg(np.pad(retina(400), ((0, 32), (0, 0), (0, 0)))), np.random.default_rng(0)
+    left_over = 0
+    for place in random.integers(1000, len(data) - 3000, 40):
+        broken = data[:place] + bytes(random.integers(255, size=99, dtype="u1")) + data[place + 99 :]
+        try:
+            simplejpeg.decode_jpeg(broken, strict=True)
+        except ValueError as warning:
+            left_over += "extraneous" in str(warning)
+            with pytest.raises(PhotographError, match="damaged"):
+                read(broken)
+    assert left_over >= 5

@@ -24,7 +24,7 @@ _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd7\xff]")
 _RESTART = re.compile(rb"\xff([\xd0-\xd7])")
 _MOST_SEGMENTS = 4096
 # Webcams leave a few bytes of any value before a marker. More than this is data that lost its place.
-_MOST_STRAY_BYTES = 64
+_MOST_STRAY_BYTES = 32
 # Bytes that change the picture if the decoder reads them.
 _PROBE = bytes.fromhex("e5b7d96ec3a7f19d") * 4
 
@@ -103,12 +103,23 @@ def decode_mended(data: bytes, decode: Callable[..., np.ndarray], *, zeros_are_d
             return decode(stream, strict=True)
         except ValueError as error:
             failure = error
-        stray = re.search(r"(\d+) extraneous bytes", str(failure))
-        if stray and int(stray[1]) <= _MOST_STRAY_BYTES and not has_zeros:
+        if not has_zeros and _is_padding(str(failure), scans[-1].intervals):
             pixels = decode(stream, strict=False)
             if np.array_equal(pixels, decode(_joined(_extended(scans)), strict=False)):
                 return pixels
     raise failure
+
+
+def _is_padding(warning: str, intervals: list[bytes]) -> bool:
+    """Whether the bytes that libjpeg found left over are padding, rather than data that lost its place."""
+    match = re.search(r"(\d+) extraneous bytes before marker 0x(d[0-79])", warning)
+    if not match or int(match[1]) > _MOST_STRAY_BYTES:
+        return False
+    marker = int(match[2], 16)
+    suspects = intervals[-1:] if marker == _END else intervals[marker - _FIRST_RESTART : -1 : 8]
+    # A picture ends in its plain surround, so its own data repeats itself up to its last, filled-up byte.
+    left_over = int(match[1]) + 8  # libjpeg does not count what it has read ahead
+    return any(part.find(part[-4:-1], -4096, -left_over) < 0 for part in suspects)
 
 
 def decode_checked(data: bytes, decode: Callable[[bytes], np.ndarray]) -> np.ndarray:
