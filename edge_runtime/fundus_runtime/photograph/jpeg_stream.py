@@ -103,20 +103,25 @@ def decode_mended(data: bytes, decode: Callable[..., np.ndarray], *, zeros_are_d
             return decode(stream, strict=True)
         except ValueError as error:
             failure = error
-        if not has_zeros and _is_padding(str(failure), scans[-1].intervals):
+        if not has_zeros and _is_padding(str(failure), scans):
             pixels = decode(stream, strict=False)
             if np.array_equal(pixels, decode(_joined(_extended(scans)), strict=False)):
                 return pixels
     raise failure
 
 
-def _is_padding(warning: str, intervals: list[bytes]) -> bool:
+def _is_padding(warning: str, scans: list[_Scan]) -> bool:
     """Whether the bytes that libjpeg found left over are padding, rather than data that lost its place."""
-    match = re.search(r"(\d+) extraneous bytes before marker 0x(d[0-79])", warning)
+    match = re.search(r"(\d+) extraneous bytes before marker 0x(..)", warning)
     if not match or int(match[1]) > _MOST_STRAY_BYTES:
         return False
     marker = int(match[2], 16)
-    suspects = intervals[-1:] if marker == _END else intervals[marker - _FIRST_RESTART : -1 : 8]
+    if marker == _END:
+        suspects = scans[-1].intervals[-1:]
+    elif 0 <= marker - _FIRST_RESTART < 8:
+        suspects = [part for scan in scans for part in scan.intervals[marker - _FIRST_RESTART : -1 : 8]]
+    else:
+        suspects = [scan.intervals[-1] for scan in scans[:-1]]
     # A picture ends in its plain surround, so its own data repeats itself up to its last, filled-up byte.
     left_over = int(match[1]) + 8  # libjpeg does not count what it has read ahead
     return any(part.find(part[-4:-1], -4096, -left_over) < 0 for part in suspects)
