@@ -34,3 +34,20 @@ def patch(value=255, dtype=np.uint8):
 def positives(cases):
     """{name: (the labels that are true, normal)}"""
     return {case.name: ({label for label, yes in case.labels.items() if yes}, case.normal) for case in cases}
+
+
+def confirm(folder, *corrections):
+    """Does to a drafted labels.toml what a user would: each correction is an old text and a new one."""
+    text = (folder / "labels.toml").read_text("utf-8")
+    for old, new in [("confirmed = false", "confirmed = true"), *corrections]:
+        assert old in text
+        text = text.replace(old, new)
+    write(folder / "labels.toml", text)
+
+
+def summary(case):
+    """Such as "refer amd grade=2": the verdict, the findings that are present, and an exact grade of DR."""
+    verdict = {True: "normal", False: "refer", None: "-"}[case.normal]
+    findings = sorted(label for label, yes in case.labels.items() if yes and ">=" not in label)
+    grade = [f"grade={grade}"] if (grade := case.grade("dr_grade")) else []
+    return " ".join([verdict, *findings, *grade, *(["unfit"] if case.gradable is False else [])])

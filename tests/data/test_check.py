@@ -1,10 +1,14 @@
 import json
+import os
 import random
+import subprocess
+import sys
 
 import cv2
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from data.read_layouts import confirm
 from data.retinas import retina, save
 
 from fundus_edge.cli import main
@@ -77,6 +81,38 @@ def test_a_normal_label_that_is_not_evident(tmp_path):
     assert result.exit_code == 0
     assert "--normal" in result.stdout
     assert "No problems found" in run(tmp_path, "--normal", "apples").stdout
+
+
+def test_it_shows_how_each_column_and_word_was_understood(tmp_path):
+    for seed in range(3):
+        save(tmp_path / f"{seed}.jpg", retina(seed))
+    text = "Foto,Edad,Diagnóstico\n0,61,sin patología\n1,70,RDNP leve + EMD\n2,55,mácula rara\n"
+    (tmp_path / "t.csv").write_text(text, "utf-8")
+    lines = [" ".join(line.split()) for line in run(tmp_path).stdout.splitlines()]
+    start = lines.index("column Foto image")
+    assert lines[start + 1 : start + 7] == [
+        "column Edad ignore",
+        "column Diagnóstico diagnosis",
+        "EMD (1) macular_oedema",
+        "mácula rara (1) finding mácula_rara <- a guess",
+        "RDNP leve (1) dr_grade 1",
+        "sin patología (1) normal",
+    ]
+    assert "labels.toml" in lines[-1]
+    assert "No problems found." not in lines
+    confirm(tmp_path)
+    assert "No problems found." in run(tmp_path).stdout
+
+
+def test_under_a_locale_that_is_not_utf8(tmp_path):
+    for seed in range(5):
+        save(tmp_path / ("sin patología" if seed else "catarata") / f"眼{seed}.jpg", retina(seed))
+    (tmp_path / "t.csv").write_text("image,patient\n眼0,Ñu\n", "utf-8")
+    ascii_only = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-c", "from fundus_edge.cli import main; main()", "data", "check", tmp_path]
+    result = subprocess.run(command, env=ascii_only, capture_output=True, text=True)
+    assert (result.returncode, "No problems found" in result.stdout) == (0, True), result.stderr
+    assert "cataract" in result.stdout
 
 
 def test_an_unreadable_mask(tmp_path):

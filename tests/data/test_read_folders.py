@@ -1,11 +1,9 @@
-import json
-
 import numpy as np
 import pytest
-from data.read_layouts import make, patch, picture, positives
+from data.read_layouts import confirm, make, patch, picture, positives
 from PIL import Image
 
-from fundus_runtime.data import Case, MaskPart, load_mask, read_cases, survey_cases
+from fundus_runtime.data import Case, Description, MaskPart, load_mask, read_cases, survey_cases
 from fundus_runtime.errors import DataError
 
 SIZE = (80, 60)
@@ -32,7 +30,7 @@ def test_class_folders_inside_splits(tmp_path):
         ("0", "1", "abnormal"),
         ("negative", "positive", "abnormal"),
         ("non-glaucoma", "Glaucoma", "glaucoma"),
-        ("normal", "not normal", "not_normal"),
+        ("normal", "not normal", "abnormal"),
         ("No_DR", "DR", "diabetic_retinopathy"),
     ],
 )
@@ -171,12 +169,79 @@ def test_disc_and_cup_in_one_mask(tmp_path, code, half, view):
     }
 
 
-def test_two_kinds_of_lesion_are_no_disc(tmp_path):
+def two_values(outer, inner, background=0):
+    """A disc of 1,600 pixels round a cup of 400."""
+    index = np.zeros((60, 80), np.uint8)
+    index[10:50, 20:60], index[20:40, 30:50] = 1, 2
+    return np.array([background, outer, inner], np.uint8)[index]
+
+
+def areas(case):
+    return {name: int(load_mask(case, name, SIZE).sum()) for name in case.masks}
+
+
+@pytest.mark.parametrize(
+    ("file", "pixels", "label_map"),
+    [
+        ("masks/a.png", two_values(128, 255), ""),
+        ("masks/a.bmp", two_values(255, 128), ""),
+        ("masks/a.jpg", two_values(128, 255), ""),
+        ("masks/a.png", two_values(2, 1), ""),
+        ("Disc_Cup_Masks/a.bmp", two_values(128, 0, 255), ""),
+        ("masks/a.png", two_values((200, 0, 0), (0, 0, 200), (0, 0, 0)), ""),
+        ("masks/a.png", two_values((9,) * 3, (7,) * 3, (0,) * 3), ""),
+        (
+            "SegmentationClass/a.png",
+            two_values((48, 112, 32), (176, 112, 32), (0, 0, 0)),
+            "# label:color_rgb:parts:actions\nOC:176,112,32::\nbackground:0,0,0::\nOptic disc:48,112,32::\n",
+        ),
+    ],
+)
+def test_a_cup_inside_a_disc_in_any_colours(tmp_path, file, pixels, label_map):
+    picture(tmp_path / file, pixels)
+    picture(tmp_path / "a.jpg")
+    (case,) = read_cases([make(tmp_path, t_csv="image,label\na,glaucoma", labelmap_txt=label_map)])
+    assert areas(case) == pytest.approx({"disc": 1600, "cup": 400}, abs=4 * file.endswith("jpg"))
+
+
+def apart():
     pixels = patch(1)
     pixels[40:50, 10:20] = 2
+    return pixels
+
+
+@pytest.mark.parametrize(
+    ("label", "pixels", "correction", "right"),
+    [
+        ("DR", apart(), ('"lesion_1"', '"hard exudates"'), {"exudates": 512, "lesion_2": 100}),
+        ("toxo", two_values(1, 2), ('"cup"', '"active"'), {"disc": 1200, "active": 400}),
+        ("glaucoma", patch(), ('"disc"', '"cup"'), {"cup": 512}),
+        ("normal", patch(), ('"ignore"', '"ignore"'), {}),
+    ],
+)
+def test_masks_that_could_show_several_things_are_asked_about(tmp_path, label, pixels, correction, right):
     picture(tmp_path / "masks/a.png", pixels)
-    (case,) = read_cases([make(tmp_path, "images/a.jpg")])
-    assert (list(case.masks), case.view) == (["lesion"], "field")
+    picture(make(tmp_path, t_csv=f"image,label\na,{label}") / "a.jpg")
+    with pytest.raises(DataError, match=r"a.png and the masks beside it"):
+        read_cases([tmp_path])
+    assert not survey_cases([tmp_path]).cases[0].masks
+    confirm(tmp_path, correction)
+    assert areas(read_cases([tmp_path])[0]) == right
+
+
+def test_stated_colours_must_cover_the_mask(tmp_path):
+    picture(tmp_path / "masks/a.png", two_values((200, 0, 0), (0, 0, 200), (0, 0, 0)))
+    picture(tmp_path / "images/a.jpg")
+    with pytest.raises(DataError, match="also hold '#0000c8'"):
+        read_cases([tmp_path], description=Description(masks={"#C80000": "scar"}))
+    (case,) = read_cases([tmp_path], description=Description(masks={"#C80000": "scar", "#0000c8": "scar"}))
+    assert areas(case) == {"scar": 1600}
+
+
+def test_folders_too_deep(tmp_path):
+    make(tmp_path, "a/" * 110 + "1.jpg")
+    with pytest.raises(DataError, match="more than 100 deep"):
+        survey_cases([tmp_path])
 
 
 def mask_of(tmp_path, file, size=SIZE):
@@ -236,29 +301,3 @@ def test_a_mask_is_turned_by_its_own_exif_and_refused_sideways(tmp_path):
         mask_of(tmp_path, picture(tmp_path / "m.png", np.rot90(patch())))
     with pytest.raises(DataError, match=r"x.png cannot be read"):
         mask_of(tmp_path, make(tmp_path, "x.png") / "x.png")
-
-
-@pytest.mark.parametrize("version", ["export", "project", "first"])
-def test_via(tmp_path, version):
-    shapes = [
-        ({"name": "polygon", "all_points_x": [24, 45, 45, 24], "all_points_y": [16, 16, 31, 31]}, "Scar"),
-        ({"name": "rect", "x": 40, "y": 16, "width": 16, "height": 16}, "scar"),
-        ({"name": "ellipse", "cx": 60, "cy": 30, "rx": 10, "ry": 4, "theta": 1.571}, "optic disc"),
-    ]
-    regions = [{"shape_attributes": shape, "region_attributes": {"type": name}} for shape, name in shapes]
-    entries = {
-        f"{name}123": {"filename": name, "regions": drawn, "file_attributes": {"diagnosis": label}}
-        for name, drawn, label in [
-            ("a.jpg", dict(enumerate(regions)) if version == "first" else regions, "scar"),
-            ("b.jpg", [], "scar"),
-            ("c.jpg", [], "healthy"),
-        ]
-    }
-    picture(tmp_path / "images/a.jpg")
-    text = json.dumps({"_via_img_metadata": entries} if version == "project" else entries)
-    drawn, undrawn, healthy = read_cases([make(tmp_path, "images/b.jpg", "images/c.jpg", via_json=text)])
-    assert (load_mask(drawn, "scar", SIZE) == (patch() > 0)).all()
-    assert [np.ptp(axis) for axis in np.nonzero(load_mask(drawn, "disc", SIZE))] == [20, 8]
-    assert (undrawn.labels, undrawn.masks, healthy.masks) == ({"scar": True}, {}, {"scar": ()})
-    with pytest.raises(DataError, match="not a whole VIA file"):
-        read_cases([make(tmp_path, via_json=text[:-9])])

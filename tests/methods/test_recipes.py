@@ -85,11 +85,12 @@ def test_toxoplasmosis_benchmark(clinic, tmp_path):
 
 
 def test_focal_correntropy(clinic, tmp_path):
-    data = table(clinic, tmp_path / "t.csv", "label", lambda n: ("healthy", "scar", "healthy", "spot")[n % 4])
+    classes = ("healthy", "scar", "healthy", "vitreous_haemorrhage")
+    data = table(clinic, tmp_path / "t.csv", "label", lambda n: classes[n % 4])
     run, members = trained(data, tmp_path / "run", "focal-correntropy")
     assert members["teacher"]["chosen"] in ("small_cnn", "densenet121", "efficientnet_b0", "inception_v3")
     assert sum("flipped0.2" in name for name in members) == 6
-    assert list(exported(run).screen(SAMPLE_PHOTOGRAPH).findings) == ["scar", "spot"]
+    assert list(exported(run).screen(SAMPLE_PHOTOGRAPH).findings) == ["scar", "vitreous_haemorrhage"]
 
 
 def test_disc_fusion_finds_discs_and_takes_crops_as_given(clinic, tmp_path):
@@ -152,7 +153,7 @@ def test_whole_networks_learn_from_fresh_views_as_the_papers_do(clinic, tmp_path
 
 def test_adding_a_disease_changes_no_other_detector(clinic, tmp_path):
     (recipe := tmp_path / "own.toml").write_text(OWN)
-    data = table(clinic, tmp_path / "t.csv", "blot,scar", lambda n: f"{n // 2 % 2},{n % 2}")
+    data = table(clinic, tmp_path / "t.csv", "amd,scar", lambda n: f"{n // 2 % 2},{n % 2}")
     run = trained(data, tmp_path / "run", recipe)[0]
     parts = [run.parts[part] for part in ("train", "validation", "test")]
     study = Study(Task("labels", ("scar",)), run.cache, *parts, tmp_path / "alone", 0, run.settings.budget)

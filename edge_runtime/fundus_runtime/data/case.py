@@ -23,7 +23,10 @@ class MaskPart:
 
 @dataclass(frozen=True)
 class Case:
-    """A label or mask that is absent is unknown. A mask with no parts is known to be empty."""
+    """One photograph, and what is known of it.
+
+    A label or mask that is absent is unknown. A mask with no parts is known to be empty.
+    """
 
     path: Path
     name: str  # the path within its set, with forward slashes: the same on every machine
@@ -52,7 +55,7 @@ class Case:
 
 
 DR_TOP_GRADE = 4
-ProblemKind = Literal["missing", "conflict", "unlabelled", "bad_label", "unused"]
+ProblemKind = Literal["missing", "conflict", "unlabelled", "bad_label", "unclear", "unused"]
 
 
 @dataclass(frozen=True)
@@ -64,9 +67,32 @@ class Problem:
     blocking: bool = True  # False: `read_cases` leaves that photograph, row or column out and goes on
 
 
+Basis = Literal["stated", "certain", "guess"]
+
+
+def basis_of(stated: bool, doubt: object) -> Basis:
+    return "stated" if stated else "guess" if doubt else "certain"
+
+
+@dataclass(frozen=True)
+class Interpretation:
+    """How one column, word, mask colour or level of folders was understood."""
+
+    place: str  # the table or folder
+    topic: Literal["columns", "words", "masks", "folders"]
+    text: str  # as the data writes it
+    meaning: str  # as a description writes it
+    basis: Basis  # no label is taken from a guess
+    count: int = 0  # cells or files
+    column: str | None = None  # of a word in a table
+
+
 @dataclass(frozen=True)
 class Survey:
-    """The cases that could be read, and what stood in the way of the others."""
+    """The cases that could be read, how they were, and what stood in the way of the others."""
 
     cases: list[Case]
     problems: list[Problem]
+    interpretations: list[Interpretation] = field(default_factory=list)
+    # For each description file, the interpretations that it would have to confirm.
+    questions: Mapping[Path, list[Interpretation]] = field(default_factory=dict)

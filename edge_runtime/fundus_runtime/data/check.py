@@ -1,18 +1,18 @@
 """What is in a data set, and what in it would mislead training or its figures."""
 
-import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from fundus_runtime.data.camera_bias import CameraBias, camera_bias, cameras_of
-from fundus_runtime.data.case import Case, Problem
+from fundus_runtime.data.case import Case, Interpretation, Problem
+from fundus_runtime.data.description import Description
 from fundus_runtime.data.ledger import is_labelled
 from fundus_runtime.data.masks import load_mask
-from fundus_runtime.data.reading import survey_cases
+from fundus_runtime.data.reading import Paths, survey_cases, write_drafts
 from fundus_runtime.data.same_eye import Progress, match_cases, merge_groups
-from fundus_runtime.data.splits import PARTS, Part, split_cases
+from fundus_runtime.data.splits import PARTS, Part, divided_groups, split_cases
 from fundus_runtime.errors import DataError
 
 REFERRAL = "needs referral"  # counted like a label; a real label's name holds no space
@@ -55,16 +55,37 @@ class DataReport:
     unreadable: list[Unreadable]
     no_field: list[str]
     problems: list[Problem]  # of the tables and folders: missing files, conflicting rows, bad labels
+    understood: list[Interpretation]
+    to_confirm: list[str]  # what to do about the guesses among those
+    unfit: int  # photographs that their graders found unfit
+    divided: list[str]  # patients or eyes that the data's own split puts in several parts
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
 
 def check_data(
-    paths: Sequence[str | os.PathLike[str]], normal: str | None = None, progress: Progress | None = None
+    paths: Paths,
+    normal: str | None = None,
+    progress: Progress | None = None,
+    *,
+    description: Description | None = None,
 ) -> DataReport:
-    """Opens every photograph and mask. Raises DataError only if no photograph can be read."""
-    survey = survey_cases(paths, normal)
+    """Opens every photograph and mask, and reports what would mislead training or its figures.
+
+    Where a column or a word is not certain, the best guesses are written to `labels.toml` beside the data.
+
+    Args:
+        paths: Whatever `read_cases` takes. Photographs without labels are checked too.
+        normal: The class that needs no referral, where that is not evident.
+        progress: Shows how far it has come, as `fundus_runtime.progress.progress_bar` does.
+        description: How to read the data. It takes the place of each folder's `labels.toml`.
+
+    Raises:
+        DataError: Only if the labels' files, or all the photographs, cannot be read.
+    """
+    survey = survey_cases(paths, normal, description=description)
+    to_confirm = write_drafts(survey, description)
     cases = survey.cases
     eyes, glances = match_cases(cases, progress)
     seen = list(zip(cases, glances, strict=True))
@@ -93,6 +114,10 @@ def check_data(
         unreadable=unreadable + [found for index in readable for found in _unreadable_masks(cases[index])],
         no_field=[str(cases[index].path) for index in readable if glances[index].field is None],
         problems=survey.problems,
+        understood=survey.interpretations,
+        to_confirm=to_confirm,
+        unfit=sum(case.gradable is False for case in cases),
+        divided=divided_groups(grouped[index] for index in sorted(usable)),
     )
 
 

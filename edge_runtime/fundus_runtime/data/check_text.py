@@ -1,16 +1,19 @@
 """A data report for a person to read."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from fundus_runtime.data.case import ProblemKind
+from fundus_runtime.data.case import Interpretation, ProblemKind
 from fundus_runtime.data.check import Count, DataReport
 from fundus_runtime.data.splits import PARTS
 
 _SHOWN = 10
+_WIDEST = 48  # letters of a column or word that are lined up
 _PROBLEM_TITLES: dict[ProblemKind, str] = {
     "missing": "Missing files",
     "conflict": "Conflicting labels",
     "bad_label": "Labels that cannot be read",
+    "unclear": "Columns and masks that are not certain",
     "unlabelled": "Labels that are lacking",
     "unused": "Not used",
 }
@@ -28,6 +31,9 @@ def _lines(report: DataReport) -> Iterator[str]:
         parts = ", ".join(f"{part} {count}" for part, count in report.parts.items())
         yield f"Readable and labelled: {sum(report.parts.values())} ({parts})"
         yield f"Patients or eyes: {report.groups}"
+    if report.unfit:
+        yield f"Unfit, say their graders: {report.unfit}"
+    yield from _understood(report.understood)
     yield from _table("Label (yes / no)", report.labels)
     yield from _table("Mask (drawn / empty)", report.masks)
     yield from _section("Cameras", (f"{name}: {count}" for name, count in report.cameras.items()))
@@ -40,6 +46,30 @@ def _lines(report: DataReport) -> Iterator[str]:
     yield from warnings or ["", "No problems found."]
     if any(problem.blocking for problem in report.problems):
         yield from ["", "Training and evaluation refuse this data until its files and labels are put right."]
+    for advice in report.to_confirm:
+        yield from advice.split("\n")
+
+
+def _understood(interpretations: list[Interpretation]) -> Iterator[str]:
+    """Every column, with its words below it."""
+    places: dict[str, dict[str | None, list[Interpretation]]] = defaultdict(lambda: defaultdict(list))
+    for one in interpretations:
+        places[one.place][one.text if one.topic == "columns" else one.column].append(one)
+    for place, columns in places.items():
+        rows = [(_subject(one), one) for entries in columns.values() for one in entries]
+        width = min(max(len(subject) for subject, _ in rows), _WIDEST)
+        yield from ["", f"How {place} was understood"]
+        for subject, one in rows:
+            meaning = "unknown" if (one.topic, one.meaning) == ("words", "ignore") else one.meaning
+            yield f"  {subject:{width}}  {meaning}{'  <- a guess' if one.basis == 'guess' else ''}"
+
+
+def _subject(one: Interpretation) -> str:
+    if one.topic == "words":
+        return f"{'  ' if one.column else 'folder '}{one.text or '(empty)'} ({one.count})"
+    return {"columns": "column", "masks": "mask", "folders": "folders"}[
+        one.topic
+    ] + f" {one.text or '(no name)'}"
 
 
 def _warnings(report: DataReport) -> Iterator[str]:
@@ -47,6 +77,11 @@ def _warnings(report: DataReport) -> Iterator[str]:
         yield from _section(title, (problem.message for problem in report.problems if problem.kind == kind))
     yield from _section("Unreadable files", (f"{file.path}: {file.message}" for file in report.unreadable))
     yield from _section("No field of view", report.no_field, "Remove any that shows no retina.")
+    yield from _section(
+        "Patients or eyes that the stated split divides",
+        report.divided,
+        "Each is kept whole, in the last of train, validation and test that it is in.",
+    )
     yield from _section(
         "Eyes with conflicting labels",
         (f"{', '.join(eye.labels)}: {', '.join(eye.paths)}" for eye in report.same_eye_conflicts),

@@ -2,66 +2,151 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
-from fundus_runtime.data.classes import Cell, NormalLabel, is_known_class, read_classes
-from fundus_runtime.data.folder import DataFolder, eye_of, meaning, split_of, tokens
-from fundus_runtime.data.ledger import identity
+from fundus_runtime.data.case import Eye, Interpretation
+from fundus_runtime.data.clinic_words import known_word
+from fundus_runtime.data.description import word_key
+from fundus_runtime.data.folder import DataFolder
+from fundus_runtime.data.label_columns import Cells, read_meanings
+from fundus_runtime.data.label_names import eye_of, is_unknown, whole_number, yes_or_no
+from fundus_runtime.data.ledger import Ledger, identity, is_diagnosed
+from fundus_runtime.data.meaning import contradiction
+from fundus_runtime.data.paths import folder_part, gist
+from fundus_runtime.data.roles import Role
+from fundus_runtime.data.verdicts import ABNORMAL, Classes
+from fundus_runtime.data.words import NormalLabel, is_clinic_word, is_normal_word
 
 _MOST_CAMERAS = 8  # a level with more folders than this holds patients
 _PATIENT_WORDS = ("patient", "paciente", "subject")
 
 
 def read_class_folders(folder: DataFolder, photographs: list[Path], normal: NormalLabel) -> None:
-    """Other levels of folders, above or below the classes, give the patient, the camera and the eye."""
+    """Other levels of folders, above or below the classes, give the patient, the camera and the eye.
+
+    Beside a table of labels, folders count only if they are certain, and only where the table is silent.
+    """
+    stated = folder.description.words_of(None, True)
+
+    def is_class(name: str) -> bool:
+        return word_key(name) in stated or normal.names(name) or is_clinic_word(_class_name(name))
+
     paths = {file: [name for name in folder.folders(file) if _says_something(name)] for file in photographs}
     paths = {file: names for file, names in paths.items() if names}
     depth = max(map(len, paths.values()), default=0)
     levels = [{names[level] for names in paths.values() if names[level:]} for level in range(depth)]
-    known = [
-        i
-        for i, names in enumerate(levels)
-        if any(normal.names(n) or is_known_class(_class_name(n)) for n in names)
-    ]
+    known = [i for i, names in enumerate(levels) if any(map(is_class, names)) or _are_answers(names)]
     several = [i for i, names in enumerate(levels) if len(names) > 1]
+    plausible = [i for i in several if not _are_patients(levels[i]) and not _are_numbered(levels[i])]
+    tabled = any(map(is_diagnosed, folder.ledger.cases.values()))
     # In "glaucoma/{normal,early}" the first level is the set's title.
-    chosen = next(iter([i for i in known if i in several] or known or several), None)
+    chosen = next(iter([i for i in known if i in several] or known or plausible * (not tabled)), None)
     if chosen is None:
         return
     patients = next((i for i, names in enumerate(levels) if i != chosen and _are_patients(names)), None)
     cameras = next((i for i in several if i < chosen and i != patients), None)
-    files = [file for file, names in paths.items() if names[chosen:]]
-    cells = [Cell(_class_of(paths[file][chosen:], levels[chosen]), str(file)) for file in files]
-    for file, verdict in zip(
-        files, read_classes(cells, str(folder.root), normal, folder.ledger), strict=True
-    ):
-        patient = "".join(paths[file][patients : patients + 1]) if patients is not None else ""
-        case = folder.ledger.cases.get(identity(file)) or folder.case(file, patient)
+    paths = {file: names for file, names in paths.items() if names[chosen:]}
+    classes = {file: _class_of(names, chosen, levels[chosen]) for file, names in paths.items()}
+    if not label_files(folder, classes, normal, lenient=tabled):
+        return
+    for level, role in ((cameras, "camera"), (chosen, "diagnosis"), (patients, "patient")):
+        if level is not None:
+            shown = ", ".join(sorted(levels[level])[:3]) + (", ..." if len(levels[level]) > 3 else "")
+            folder.ledger.interpretations.append(
+                Interpretation(str(folder.root), "folders", shown, role, "certain")
+            )
+    for file, names in paths.items():
+        case = folder.ledger.cases[identity(file)]
+        if patients is not None and names[patients:] and (named := folder.case(file)).group == case.group:
+            case = replace(
+                case, group=(named := folder.case(file, names[patients])).group, patient=named.patient
+            )
+        camera = case.camera or (names[cameras].casefold() if cameras is not None else None)
         eye = next(filter(None, map(_eye_folder, folder.folders(file))), case.eye)
-        camera = paths[file][cameras].casefold() if cameras is not None else None
-        case = replace(case, labels=verdict.labels, normal=verdict.normal, camera=camera, eye=eye)
+        folder.ledger.cases[identity(file)] = replace(case, camera=camera, eye=eye)
+
+
+def label_files(
+    folder: DataFolder, classes: dict[Path, str], normal: NormalLabel, lenient: bool = False
+) -> bool:
+    """Gives each file its class, unless a table has labelled it. If `lenient`, a doubt drops them all."""
+    cells, own = Cells(str(folder.root), None), Ledger()
+    for file, text in classes.items():
+        cells.add(text, str(file.parent))
+    meanings = read_meanings(cells, Role("diagnosis"), folder.description, normal, own)
+    for text, meaning in meanings.items():
+        if clash := contradiction(meaning):
+            own.ask("conflict", f"{cells.first[text]}: {text!r} {clash}. Rename the folder.")
+    if own.questions and lenient:
+        return False
+    folder.ledger.absorb(own)
+    every = Classes(meanings.values(), folder.description.harmless_labels, exhaustive=True)
+    verdicts = {text: every.verdict(meaning) for text, meaning in meanings.items()}
+    for file, text in classes.items():
+        case, verdict = folder.ledger.cases.get(identity(file)) or folder.case(file), verdicts[text]
+        if is_diagnosed(case) and {case.normal, verdict.normal} == {True, False}:
+            message = f"{file} lies among {text!r}, but a table says otherwise. The table's label is used."
+            folder.ledger.report("conflict", message, blocking=False)
+        elif not is_diagnosed(case) and not own.questions:
+            case = replace(case, labels=verdict.labels, normal=verdict.normal, gradable=verdict.gradable)
         folder.ledger.add(case, str(file))
+    return True
 
 
-def _eye_folder(name: str) -> Literal["left", "right"] | None:
-    return eye_of(name) if tokens(name)[0] in ("left", "right", "od", "os") else None
+def _eye_folder(name: str) -> Eye | None:
+    return eye_of(name) if len(name) > 1 else None
 
 
 def _says_something(name: str) -> bool:
-    return (
-        bool(meaning(name)) and not _eye_folder(name) and not (split_of([name]) and meaning(name).isdigit())
-    )
+    return bool(gist(name)) and not _eye_folder(name) and not folder_part(name)
 
 
 def _class_name(name: str) -> str:
     """A known class loses its filler, as in "Healthy images". Other names stay whole."""
-    return meaning(name) if is_known_class(meaning(name)) else name
+    return (
+        gist(name)
+        if not known_word(name) and "?" not in name and known_word(gist(name)) and name[-1].isalnum()
+        else name
+    )
 
 
-def _class_of(names: list[str], classes: set[str]) -> str:
-    """A deeper folder overrules, as in "batch2/scar" beside "scar", or in "glaucoma/negative"."""
-    deeper = [name for name in names[1:] if not name.isdigit() and (name in classes or is_known_class(name))]
-    return _class_name(deeper[-1] if deeper else names[0])
+def _class_of(names: list[str], level: int, classes: set[str]) -> str:
+    """Folders above and below can finish a name, as in "DR/mild", or overrule it, as in "batch2/scar"."""
+    text = _class_name(names[level])
+    if level and not known_word(text) and known_word(whole := f"{names[level - 1]} {text}"):
+        text = whole
+    for name in map(_class_name, names[level + 1 :]):
+        if whole_number(name) is not None:
+            continue
+        if known_word(f"{text} {name}"):
+            text = f"{text} {name}"
+        elif (
+            is_clinic_word(name)
+            and known_word(text) not in (None, ABNORMAL)
+            and not (is_normal_word(name) or is_normal_word(text))
+        ):
+            text = f"{text} + {name}"
+        elif (
+            name in classes
+            or is_clinic_word(name)
+            or is_unknown(name)
+            or (yes_or_no(name) is False and len(name) > 1)
+        ):
+            text = name
+    return text
+
+
+def _are_answers(names: set[str]) -> bool:
+    """As "negative" and "positive" are, or the grades 0 to 4."""
+    numbered = all(len(name) == 1 and name.isdigit() for name in names) and "0" in names
+    return numbered or any(
+        yes_or_no(name) is False and len(name) > 1 and not name.isdigit() for name in names
+    )
+
+
+def _are_numbered(names: set[str]) -> bool:
+    """As "P1" and "P2" are, or "batch_1" and "batch_2". Classes would be called so."""
+    starts = {"".join(filter(str.isalpha, name)).casefold() for name in names}
+    return len(starts) == 1 and starts.isdisjoint(("", "class", "grade", "level", "stage", "r"))
 
 
 def _are_patients(names: set[str]) -> bool:

@@ -1,211 +1,184 @@
-"""The image files below one folder: which are masks, and which one a table's cell means."""
+"""The files below one folder, as a description sees them: which are photographs, and which are masks."""
 
 import os
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
-from unicodedata import normalize
 
-from fundus_runtime.data.case import Case, MaskPart
-from fundus_runtime.data.label_names import MASKS, label_key, spelling, squeezed, words
+from fundus_runtime.data import vocabulary
+from fundus_runtime.data.case import Case, Eye, MaskPart, Part
+from fundus_runtime.data.description import Description
+from fundus_runtime.data.file_index import FileIndex
+from fundus_runtime.data.label_names import eye_of, label_key, part_named
 from fundus_runtime.data.ledger import Ledger, identity
+from fundus_runtime.data.paths import (
+    IMAGE_WORDS,
+    MASK_WORDS,
+    as_text,
+    gist,
+    id_key,
+    mask_file_name,
+    mentioned_part,
+    name_key,
+    name_words,
+    patient_and_eye,
+)
+from fundus_runtime.data.patterns import facts_of
+from fundus_runtime.errors import DataError
 from fundus_runtime.photograph import find_photographs
-from fundus_runtime.photograph.formats import EXTENSION
 
-IMAGE_WORDS = words("image images img imgs photo photos photograph photographs pictures fotos imágenes")
-MASK_WORDS = words(
-    "mask masks máscara máscaras gt groundtruth groundtruths truth seg segmentation segmentations "
-    "annotation annotations labels"
-)
-_SPLITS = {
-    **dict.fromkeys(words("train training"), "train"),
-    **dict.fromkeys(words("val valid validation evaluation"), "val"),
-    **dict.fromkeys(words("test testing"), "test"),
-}
-_FILLER = IMAGE_WORDS | set(_SPLITS) | words("set data dataset all original raw ground fundus")
-_EYES: dict[str, Literal["left", "right"]] = {
-    **dict.fromkeys(words("left l le os oi oe left_eye izquierdo izq esquerdo gauche links"), "left"),
-    **dict.fromkeys(words("right r re od right_eye derecho der direito droit rechts"), "right"),
-}
-# Where every patient's folder holds a "left.jpg", only the rarest folder that was named is searched.
-_MANY_NAMESAKES = 32
-_MASK_FILE = re.compile(
-    r"(.+?)(?:[-_ .](?:\d-)?(disc|disk|cup|exudates|ha?emorrhages|lesions?))?"
-    r"(?:[-_ .](mask|gt|seg|segmentation)(?:[-_ ]?\d{1,2})?|(?<=disc)-t|(?<=cup)-t)?",
-    re.IGNORECASE,
-)
+MAX_DEPTH = 100  # folders within folders
+_NOT_DATA = {"segmentationobject"}  # CVAT's second copy of each mask, with a colour for each shape
 
 
-@lru_cache(maxsize=4096)
-def tokens(name: str) -> tuple[str, ...]:
-    return tuple(squeezed(token) for token in spelling(name).split("_"))
-
-
-def split_of(names: Iterable[str]) -> str | None:
-    """The last of "train", "val" and "test" that these file or folder names mention."""
-    mentioned = [_SPLITS[token] for name in names for token in tokens(name) if token in _SPLITS]
-    return mentioned[-1] if mentioned else None
-
-
-@lru_cache(maxsize=4096)
-def meaning(folder_name: str) -> str:
-    """The name without filler and numbering: "" for "a. Training Set", "disc" for "disc_masks"."""
-    name = re.sub(r"^\w[.)] ", "", folder_name)
-    kept = [token for token in spelling(name).split("_") if squeezed(token) not in _FILLER | MASK_WORDS]
-    return "_".join(kept)
-
-
-def eye_of(text: str) -> Literal["left", "right"] | None:
-    return _EYES.get(squeezed(text))
-
-
-def mask_file_name(stem: str) -> tuple[str, str | None]:
-    """The photograph's stem and the mask's name: ("12", "cup") for "12_cup_mask"."""
-    match = _MASK_FILE.fullmatch(stem)
-    return (match[1], match[2] and label_key(match[2])) if match else (stem, None)
-
-
-def _key(name: str) -> str:
-    return normalize("NFC", name).casefold().strip()
-
-
-def _stem_key(name: str) -> str:
-    stem, extension = os.path.splitext(_key(name))  # noqa: PTH122 (a cell need not be a valid path)
-    return stem.strip() if EXTENSION.fullmatch(extension) else _key(name)
-
-
-def _unpadded(stem: str) -> str:
-    """Spreadsheets turn the name 007 into 7 or 7.0."""
-    match = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", stem)
-    return match[1] if match else stem
-
-
-class FileIndex:
-    """Finds files by name, whatever the letter case, extension or leading folders."""
-
-    def __init__(self, root: Path, files: Sequence[Path]) -> None:
-        self._folders = {file: tuple(map(_key, file.parts[len(root.parts) : -1])) for file in files}
-        self._known_folders = {name for folders in self._folders.values() for name in folders}
-        self._files: dict[tuple[str, str | None], list[Path]] = defaultdict(list)
-        for file, folders in self._folders.items():
-            for folder in {None, *folders}:
-                self._files[_unpadded(_stem_key(file.name)), folder].append(file)
-
-    def find(self, text: str, near: Sequence[str] = ()) -> list[Path]:
-        """The files that fit best. Among equals, those win that share most folder names with `near`."""
-        *folders, name = text.replace("\\", "/").split("/")
-        stem, hints = _unpadded(_stem_key(name)), set(map(_key, (*folders, *near)))
-        found = self._files.get((stem, None), [])
-        if len(found) > _MANY_NAMESAKES:
-            found = min(
-                filter(None, (self._files.get((stem, h)) for h in sorted(hints))), key=len, default=found
-            )
-        # Folders that exist here must match. Others belong to the machine that the table came from.
-        if folders and _key(folders[-1]) in self._known_folders:
-            wanted = {_key(folder) for folder in folders[-2:]} & self._known_folders
-            found = [file for file in found if wanted <= set(self._folders[file])]
-        if not 2 <= len(found) <= _MANY_NAMESAKES:
-            return found
-        ranks = {
-            file: (
-                _stem_key(file.name) == _stem_key(name),
-                len(hints.intersection(self._folders[file])),
-                _key(file.name) == _key(name),
-                file.name == name,
-            )
-            for file in found
-        }
-        best = max(ranks.values())
-        return [file for file in found if ranks[file] == best]
-
-
-class DataFolder:
+class Tree:
     """Lists its files only when asked, so a table of full paths may lie in a huge folder."""
 
-    def __init__(self, root: Path, source: str) -> None:
-        self.root, self.source = root, source
-        self.ledger = Ledger()
-        self._indexes: dict[tuple[str | None, bool], FileIndex] = {}
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.top = as_text(Path(identity(root)).name)
+        self._depth = len(root.parts)
 
     def folders(self, file: Path) -> tuple[str, ...]:
-        return file.parts[len(self.root.parts) : -1]
+        inside = file.parts[: self._depth] == self.root.parts and (self._depth or not file.is_absolute())
+        return tuple(
+            map(as_text, file.parts[self._depth : -1] if inside else self.name(file).split("/")[:-1])
+        )
 
-    def documents(self) -> Iterator[Path]:
-        """Every file that might hold labels."""
-        seen = set()
+    def name(self, file: Path) -> str:
+        return as_text(os.path.relpath(file, self.root).replace(os.sep, "/"))
+
+    @cached_property
+    def documents(self) -> list[Path]:
+        """Every file, whatever it holds."""
+        found, seen = [], set()
         for folder, children, names in os.walk(self.root, followlinks=True):
+            if len(Path(folder).parts) - self._depth > MAX_DEPTH:
+                raise DataError(
+                    f"{self.root} has folders more than {MAX_DEPTH} deep. Move the photographs up."
+                )
             real = os.path.realpath(folder)
             children[:] = [] if real in seen else sorted(c for c in children if not c.startswith((".", "__")))
             if real not in seen:
-                yield from (Path(folder, n) for n in sorted(names) if not n.startswith((".", "~$")))
+                found += [Path(folder, name) for name in sorted(names) if not name.startswith((".", "~$"))]
             seen.add(real)
-
-    def has_mask_folder(self) -> bool:
-        return any(
-            MASK_WORDS.intersection(tokens(child.name)) and child.is_dir() for child in self.root.iterdir()
-        )
+        return found
 
     @cached_property
     def images(self) -> list[Path]:
-        return [Path(file) for file in find_photographs([self.root])]
+        files = map(Path, find_photographs([self.root])) if self.documents else ()
+        return [file for file in files if file.parent.name.lower() not in _NOT_DATA]
+
+
+class DataFolder:
+    """One reading of a tree, with one description and one ledger."""
+
+    def __init__(self, tree: Tree, source: str, description: Description) -> None:
+        self.tree, self.root, self.folders = tree, tree.root, tree.folders
+        self.source, self.description = description.name or source, description
+        self.ledger = Ledger()
+        self._facts: dict[Path, dict[str, str]] = {}
+        self._indexes: dict[Part | None, FileIndex] = {}
+
+    def facts(self, file: Path) -> Mapping[str, str]:
+        """What the description's rules say of this file."""
+        if not self.description.files:
+            return {}
+        if file not in self._facts:
+            self._facts[file] = facts_of(self.tree.name(file), self.description.files, self.tree.top)
+        return self._facts[file]
+
+    def is_ignored(self, file: Path) -> bool:
+        return self.facts(file).get("kind") == "ignore"
+
+    def has_mask_folder(self) -> bool:
+        return any(
+            MASK_WORDS.intersection(name_words(child.name)) and child.is_dir()
+            for child in self.root.iterdir()
+        )
+
+    @cached_property
+    def _images(self) -> list[Path]:
+        return [file for file in self.tree.images if not self.is_ignored(file)]
 
     @cached_property
     def masks(self) -> list[Path]:
-        apart = any(IMAGE_WORDS.intersection(tokens(n)) for f in self.images for n in self.folders(f))
-        stems = {_key(file.stem) for file in self.images}
-        masks = [file for file in self.images if self._is_mask(file, stems, apart)]
-        return masks if len(masks) < len(self.images) else []
+        apart = any(IMAGE_WORDS.intersection(name_words(n)) for f in self._images for n in self.folders(f))
+        stems = {name_key(file.stem) for file in self._images}
+        masks = [file for file in self._images if self._is_mask(file, stems, apart)]
+        return masks if len(masks) < len(self._images) else []
 
     def _is_mask(self, file: Path, stems: set[str], photographs_apart: bool) -> bool:
+        if kind := self.facts(file).get("kind"):
+            return kind == "mask"
         stem = mask_file_name(file.stem)[0]
-        if stem != file.stem and _key(stem) in stems:
+        if stem != file.stem and name_key(stem) in stems:
             return True
         for name in reversed(self.folders(file)):
-            if IMAGE_WORDS.intersection(tokens(name)):
+            if IMAGE_WORDS.intersection(name_words(name)):
                 return False
-            if MASK_WORDS.intersection(tokens(name)):
+            if MASK_WORDS.intersection(name_words(name)):
                 return True
-        return photographs_apart and label_key(meaning(file.parent.name)) in MASKS
+        return photographs_apart and label_key(gist(file.parent.name)) in vocabulary.MASKS
 
     @cached_property
     def photographs(self) -> list[Path]:
+        """Without the copies of those that are here in the original."""
         masks = set(self.masks)
-        return [file for file in self.images if file not in masks]
+        files = [file for file in self._images if file not in masks]
+        copies = {file for file in files if self.facts(file).get("kind") == "copy"}
+        stems = {name_key(file.stem) for file in files if file not in copies}
+        kept = []
+        for file in files:
+            if file not in copies or name_key(file.stem) not in stems:
+                kept.append(file)
+                stems.add(name_key(file.stem))
+        return kept
+
+    def _index(self, files: list[Path]) -> FileIndex:
+        return FileIndex({file: self.folders(file) for file in files}, self.tree.top)
 
     @cached_property
     def mask_index(self) -> FileIndex:
-        return FileIndex(self.root, self.masks)
+        return self._index(self.masks)
 
-    def index(self, split: str | None = None, strict: bool = False) -> FileIndex:
-        """The photographs, less those of other splits if `split` has a folder here or if `strict`."""
-        if (split, strict) not in self._indexes:
-            splits = {file: split_of(self.folders(file)) for file in self.photographs}
-            narrow = split is not None and (strict or split in splits.values())
-            files = [file for file, own in splits.items() if not narrow or own in (split, None)]
-            self._indexes[split, strict] = FileIndex(self.root, files)
-        return self._indexes[split, strict]
+    @cached_property
+    def ignored_index(self) -> FileIndex:
+        return self._index([file for file in self.tree.images if self.is_ignored(file)])
 
-    def find(self, text: str, table: Path, strict: bool = False) -> list[Path]:
+    def index(self, part: Part | None = None) -> FileIndex:
+        """The photographs, less those of other parts if `part` has a folder here or the set is partial."""
+        if part not in self._indexes:
+            parts = {file: mentioned_part(self.folders(file)) for file in self.photographs if part}
+            narrow = self.description.partial or part in parts.values()
+            files = [f for f in self.photographs if not narrow or parts.get(f) in (part, None)]
+            self._indexes[part] = self._index(files)
+        return self._indexes[part]
+
+    def find(self, text: str, table: Path, part: Part | None = None, moved: bool = True) -> list[Path]:
         """The photographs that a cell of this table may mean."""
         if file := beside(table, text):
             return [file]
         near = self.folders(table)
-        split = None if re.search(r"[/\\]", text) else split_of((*near, table.stem))
-        return self.index(split, strict).find(text, near)
+        part = None if re.search(r"[/\\]", text) else part or mentioned_part((*near, table.stem))
+        return self.index(part).find(text, near, moved)
 
-    def case(self, file: Path, patient: str = "", source: str | None = None) -> Case:
-        """An unlabelled case. A name such as "10_left" gives the patient and the eye."""
-        source = source or self.source
-        name = os.path.relpath(file, self.root).replace(os.sep, "/")
-        sided = re.fullmatch(r"(.+)[-_ ](left|right|od|os)(?:[-_ ]?\d)?", _key(file.stem))
-        patient = patient or (file.stem[: len(sided[1])] if sided else "")
-        group = f"{source}/{_unpadded(_key(patient)) or name}"
+    def case(self, file: Path, patient: str = "", eye: Eye | None = None) -> Case:
+        """An unlabelled case. A rule, or a name such as "10_left", gives the patient and the eye."""
+        name, facts = self.tree.name(file), self.facts(file)
+        named_patient, named_eye = patient_and_eye(as_text(file.stem))
+        patient = patient or facts.get("patient") or named_patient or ""
         return Case(
-            file, name, source, group, eye=eye_of(sided[2]) if sided else None, patient=patient or None
+            file,
+            name,
+            self.source,
+            f"{self.source}/{id_key(patient) or name}",
+            camera=facts.get("camera", "").casefold() or None,
+            eye=eye or eye_of(facts.get("eye", "")) or named_eye,
+            split=part_named(facts.get("split", "")),
+            patient=patient or None,
         )
 
     def add_masks(self, file: Path, masks: Mapping[str, tuple[MaskPart, ...]], place: str) -> None:

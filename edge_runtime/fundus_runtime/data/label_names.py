@@ -1,9 +1,13 @@
-"""One spelling for each label, and the words that people use for yes, no, normal and unknown."""
+"""One spelling for each label, and the small words: yes, no, unknown, left, right, train and test."""
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from functools import lru_cache
+from typing import cast
 
+from fundus_runtime.data import vocabulary
+from fundus_runtime.data.case import Eye, Part
 from fundus_runtime.levels import level_name, split_level
 
 
@@ -20,54 +24,37 @@ def squeezed(text: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
 
 
-def words(text: str) -> frozenset[str]:
-    return frozenset(map(squeezed, text.split()))
+@lru_cache(maxsize=4096)
+def tokens(text: str) -> tuple[str, ...]:
+    """Each word, squeezed: ("left", "foto") for "leftFotó"."""
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", text)
+    return tuple(filter(None, map(squeezed, spelling(spaced).split("_"))))
 
 
-_DISEASES = {
-    "toxoplasmosis": "toxo ocular_toxoplasmosis toxoplasmosis_ocular toxoplasmose",
-    "toxoplasmosis_active": "active_toxoplasmosis active_toxo toxoplasmosis_activa",
-    "toxoplasmosis_inactive": "inactive_toxoplasmosis inactive_toxo toxoplasmosis_inactiva",
-    "diabetic_retinopathy": "dr referable_dr rdr retinopatia_diabetica",
-    "glaucoma": "glaucomatous glaukom glaucome",
-    "cataract": "cataracts catarata cataracte katarakt",
-    "amd": "armd age_related_macular_degeneration macular_degeneration dmae dmla",
-    "myopia": "pathological_myopia pathologic_myopia degenerative_myopia miopia",
-    "hypertensive_retinopathy": "hypertensive retinopatia_hipertensiva",
-    "other_abnormality": "other others other_abnormalities other_disease other_diseases",
-}
-_MASKS = {
-    "exudates": "exudate hard_exudate hard_exudates",
-    "haemorrhages": "haemorrhage hemorrhage hemorrhages",
-    "disc": "disk optic_disc optic_disk",
-    "cup": "optic_cup",
-}
-_SCALES = {
-    "dr_grade": "dr_level dr_stage dr_severity icdr dr_icdr icdr_grade retinopathy_grade retinopathy_level "
-    "diabetic_retinopathy_grade diabetic_retinopathy_level adjudicated_dr_grade grado_rd",
-}
-_BUILT_IN = {
-    word: name for name, rest in (_DISEASES | _MASKS | _SCALES).items() for word in words(f"{name} {rest}")
-}
-DISEASES = frozenset(_DISEASES)
-MASKS = frozenset(_MASKS)
+def phrases(text: str) -> frozenset[str]:
+    """Those of a list with commas, squeezed."""
+    return frozenset(filter(None, map(squeezed, text.split(","))))
+
+
+def by_phrase(table: Mapping[str, str]) -> dict[str, str]:
+    """The key of each phrase in a table of the vocabulary."""
+    return {phrase: name for name, text in table.items() for phrase in phrases(text)}
+
+
+_NAMED = vocabulary.FINDINGS | vocabulary.MASKS | vocabulary.SCALES
+_BUILT_IN = by_phrase({name: f"{name}, {others}" for name, others in _NAMED.items()})
+_YES, _NO, _UNKNOWN = map(phrases, (vocabulary.YES, vocabulary.NO, vocabulary.UNKNOWN))
+_EYES, _PARTS = by_phrase(vocabulary.EYES), by_phrase(vocabulary.PARTS)
+_TICKS = ("+", "✓", "✔")
 ANATOMY = frozenset({"disc", "cup"})  # every eye has them, so their masks are never known to be empty
-
-_YES = words("1 yes y true t positive pos present x sí sim oui ja verdadero verdadeiro vrai wahr positivo")
-_NO = words("0 no n false f negative neg absent não non nein falso faux falsch negativo")
-_NORMAL = words(
-    "normal normals normale normales normal_fundus normal_eye normal_eyes normal_retina healthy healthy_eye "
-    "healthy_eyes control controls no_disease no_finding no_findings no_referral non_referable nrg wnl "
-    "no_apparent_retinopathy no_retinopathy sano sana sanos sanas saudável sain gesund 正常"
-)
-_UNKNOWN = words(
-    "na nan null unknown unlabelled unlabeled unsorted ungradable ungradeable ungraded not_graded "
-    "not_gradable uncertain unsure pending tbd missing desconocido"
-) | {""}
 
 
 def label_key(text: str) -> str:
-    """The one spelling of a label: "Age related " is "age_related", and "ARMD" is "amd"."""
+    """The one spelling of a label: "Age related " is "age_related", and "ARMD" is "amd".
+
+    Args:
+        text: A label's name as somebody wrote it.
+    """
     if level := split_level(text.strip()):
         return level_name(label_key(level[0]), level[1])
     return _BUILT_IN.get(squeezed(text), spelling(text))
@@ -85,19 +72,30 @@ def is_odd_number(text: str) -> bool:
 
 
 def is_unknown(text: str) -> bool:
-    return squeezed(text) in _UNKNOWN and text not in ("+", "✓", "✔")
+    return squeezed(text) in _UNKNOWN or not (squeezed(text) or text in _TICKS)
+
+
+def is_hedged(text: str) -> bool:
+    """Whether a mark changes the word, as in "glaucoma?", "DR-", "DR (+/-)" and ">mild"."""
+    return bool(re.search(r"[?¿<>≤≥~±]|^[-\u2212–]|[-\u2212–]\W*$", text))
 
 
 def yes_or_no(text: str) -> bool | None:
     """None for any other text."""
     if (number := whole_number(text)) is not None:
         return {0: False, 1: True}.get(number)
-    if is_odd_number(text):
+    if is_hedged(text):
         return None
-    return True if squeezed(text) in _YES else False if squeezed(text) in _NO else None
+    return True if text in _TICKS or squeezed(text) in _YES else False if squeezed(text) in _NO else None
 
 
-def is_normal_word(text: str) -> bool:
-    """True for "healthy", and for a built-in disease that is denied, such as "no DR"."""
-    denied = re.fullmatch(r"(?:non|not|no|sin|without)(.+)", squeezed(text))
-    return squeezed(text) in _NORMAL or bool(denied and _BUILT_IN.get(denied[1]) in DISEASES)
+def eye_of(text: str) -> Eye | None:
+    return cast(Eye | None, _EYES.get(squeezed(text)))
+
+
+def part_named(text: str) -> Part | None:
+    return cast(Part | None, _PARTS.get(squeezed(text)))
+
+
+def listing(names: list[str], most: int = 12) -> str:
+    return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most} more" if names[most:] else "")

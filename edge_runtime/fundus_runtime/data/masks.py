@@ -1,5 +1,7 @@
 """A case's mask as an array."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 from PIL import Image, ImageOps
@@ -10,11 +12,20 @@ from fundus_runtime.photograph import MAX_PIXELS, open_photograph
 
 _FEW_SHADES = 16  # more than this, and the rest are soft edges or compression noise
 _JPEG_NOISE = 24  # a JPEG that stays below this, and is no map of class numbers, is empty
+# JPEG blurs values, so in its masks each channel counts as the nearest of 0, 128 and 255.
+_JPEG_LEVELS = np.repeat(np.array([0, 128, 255], np.uint8), (64, 128, 64))
+_COLOURED = 1 << 24  # marks the code of a colour that is no grey
 _OUTLINE_SIDE = 4096  # outlines are drawn at the photograph's size, up to this
 
 
 def load_mask(case: Case, name: str, size: tuple[int, int]) -> np.ndarray:
-    """The mask over the upright photograph's whole frame at `size` (width, height), as booleans."""
+    """One of a case's masks, as booleans over the whole upright photograph.
+
+    Args:
+        case: A case that has this mask.
+        name: A key of `case.masks`, such as "disc".
+        size: The width and height that are wanted.
+    """
     if name not in case.masks:
         raise DataError(f"{case.path} has no {name} mask. Check `name in case.masks` first.")
     mask = np.zeros(size[::-1], bool)
@@ -43,16 +54,43 @@ def _open(part: MaskPart) -> tuple[Image.Image, bool]:
         raise DataError(f"The mask {part.file} cannot be read ({error}). Save it again as a PNG.") from error
 
 
-def mask_levels(part: MaskPart) -> np.ndarray:
-    """Each pixel's palette index or shade of grey."""
-    image, _ = _open(part)
-    return np.asarray(image if len(image.getbands()) == 1 else image.convert("L"))
+def mask_values(part: MaskPart, colours: bool) -> tuple[np.ndarray, Callable[[int], int | str]]:
+    """A code for each pixel, and what turns a code into a palette index, a grey or a "#rrggbb" colour.
+
+    With `colours`, a palette gives its colours instead of its indices.
+    """
+    image, lossy = _open(part)
+    codes = _codes(image, lossy, colours or len(image.getbands()) > 1)
+    return codes, lambda code: f"#{code - _COLOURED:06x}" if code >= _COLOURED else code
+
+
+def _codes(image: Image.Image, lossy: bool, colours: bool) -> np.ndarray:
+    if colours and "A" in image.getbands():
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
+    pixels = np.asarray(image.convert("RGB") if colours else image)
+    if lossy and pixels.max() > 2:
+        pixels = _JPEG_LEVELS[pixels]
+    if not colours:
+        return pixels.astype(np.int32) if pixels.dtype.kind != "u" else pixels
+    red, green, blue = (pixels[..., channel].astype(np.int32) for channel in range(3))
+    return np.where((red == green) & (green == blue), red, _COLOURED | red << 16 | green << 8 | blue)
+
+
+def _with_values(part: MaskPart) -> np.ndarray:
+    image, lossy = _open(part)
+    colours = len(image.getbands()) > 1 or any(isinstance(value, str) for value in part.values)
+    wanted = []
+    for value in part.values:
+        channels = list(bytes.fromhex(value[1:])) if isinstance(value, str) else [value] * 3
+        red, green, blue = _JPEG_LEVELS[channels].tolist() if lossy and 2 < max(channels) < 256 else channels
+        wanted.append(red if red == green == blue else _COLOURED | red << 16 | green << 8 | blue)
+    return np.isin(_codes(image, lossy, colours), wanted)
 
 
 def marked_pixels(part: MaskPart) -> np.ndarray:
     """Whatever differs from the background: the colour in all four corners, or else black."""
     if part.values:
-        return np.isin(mask_levels(part), part.values)
+        return _with_values(part)
     image, lossy = _open(part)
     pixels = _channels(image)
     corners = pixels[[0, 0, -1, -1], [0, -1, 0, -1]]

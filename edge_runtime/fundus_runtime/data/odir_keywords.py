@@ -54,15 +54,19 @@ _NAMED_OTHERS = {
 }
 
 
+def keywords_of(text: str) -> set[str]:
+    spelled = " ".join(text.casefold().split()).replace("non proliferative", "nonproliferative")
+    return {word.strip().removeprefix("suspected ") for word in re.split("[,，;]", spelled)} - {""}
+
+
 def eye_labels(text: str) -> tuple[dict[str, bool], bool | None]:
     """The labels, and whether the eye is normal, from a cell such as "laser spot，cataract"."""
-    spelled = " ".join(text.casefold().split()).replace("non proliferative", "nonproliferative")
-    keywords = {word.strip().removeprefix("suspected ") for word in re.split("[,，;]", spelled)} - {""}
+    keywords = keywords_of(text)
     labels = dict.fromkeys([*_DR_LEVELS, *_DISEASES, "other_abnormality"], False)
     if not keywords or keywords & POOR_PHOTOGRAPH:
         labels = {}
     for sign, unknown in _LEAVES_OPEN.items():
-        if sign in spelled:
+        if any(sign in keyword for keyword in keywords):
             labels = {label: value for label, value in labels.items() if label not in unknown}
     grade = max((_GRADES.get(keyword, 0) for keyword in keywords), default=0)
     if grade:

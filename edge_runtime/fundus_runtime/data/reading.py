@@ -1,23 +1,24 @@
-"""Recognises the layout of each path and reads it."""
+"""Reads labelled photographs from folders and tables, and gathers what stands in the way."""
 
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
-from fundus_runtime.data.case import Case, Survey
-from fundus_runtime.data.class_folders import read_class_folders
-from fundus_runtime.data.classes import NormalLabel, listing
-from fundus_runtime.data.folder import DataFolder
-from fundus_runtime.data.label_names import squeezed
+from fundus_runtime.data.case import Case, Interpretation, Survey
+from fundus_runtime.data.dataset import DatasetReader
+from fundus_runtime.data.description import FILE_NAME, Description
+from fundus_runtime.data.description_file import load_description, write_draft
+from fundus_runtime.data.label_names import listing, squeezed
 from fundus_runtime.data.ledger import Ledger, identity, is_labelled
-from fundus_runtime.data.mask_files import mask_files_of, read_mask_folders, settle_masks
-from fundus_runtime.data.published import published_reader, read_idrid_masks, read_rim_one
-from fundus_runtime.data.table_cases import read_table
-from fundus_runtime.data.tables import OTHER_SPREADSHEETS, TABLE_SUFFIXES, Table, read_tables
-from fundus_runtime.data.via import read_via
+from fundus_runtime.data.outline_formats import OUTLINE_SUFFIXES
+from fundus_runtime.data.stated_splits import settle_splits
+from fundus_runtime.data.tables import OTHER_SPREADSHEETS, TABLE_SUFFIXES
+from fundus_runtime.data.words import NormalLabel
 from fundus_runtime.errors import DataError
+
+Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 _PROBLEMS_SHOWN = 5
 _HOW_TO_LABEL = (
@@ -26,17 +27,30 @@ _HOW_TO_LABEL = (
 )
 
 
-def read_cases(paths: Sequence[str | os.PathLike[str]], normal: str | None = None) -> list[Case]:
-    """The labelled photographs in these folders and tables. Opens no photograph.
+def read_cases(
+    paths: Paths, normal: str | None = None, *, description: Description | None = None
+) -> list[Case]:
+    """The labelled photographs in these folders and tables. No photograph is decoded.
 
-    `normal` names the label that needs no referral, where that is not evident.
-    Raises DataError if `survey_cases` finds a blocking problem.
+    Args:
+        paths: Folders, tables, files of outlines, or description files.
+        normal: The class that needs no referral, where that is not evident.
+        description: How to read the data. It takes the place of each folder's `labels.toml`.
+
+    Raises:
+        DataError: If a file is missing, labels conflict, or a column or word is not certain. In that last
+            case the best guesses are written to `labels.toml` beside the data, for you to confirm.
+
+    Example:
+        >>> cases = read_cases(["clinic", "downloads/otfid"])  # doctest: +SKIP
+        >>> cases[0].labels, cases[0].normal  # doctest: +SKIP
+        ({'glaucoma': True}, False)
     """
-    survey = survey_cases(paths, normal)
+    survey = survey_cases(paths, normal, description=description)
     if messages := [problem.message for problem in survey.problems if problem.blocking]:
         more = len(messages) - _PROBLEMS_SHOWN
         rest = [f"There are {more} more: `fundus-edge data check` lists them."] if more > 0 else []
-        raise DataError("\n".join(messages[:_PROBLEMS_SHOWN] + rest))
+        raise DataError("\n".join(messages[:_PROBLEMS_SHOWN] + rest + write_drafts(survey, description)))
     for kind in dict.fromkeys(problem.kind for problem in survey.problems):
         first, *others = (problem.message for problem in survey.problems if problem.kind == kind)
         logging.getLogger(__name__).warning(
@@ -45,43 +59,88 @@ def read_cases(paths: Sequence[str | os.PathLike[str]], normal: str | None = Non
     return [case for case in survey.cases if is_labelled(case)]
 
 
-def survey_cases(paths: Sequence[str | os.PathLike[str]], normal: str | None = None) -> Survey:
-    """The photographs, unlabelled ones too, and every problem. Raises only if a file cannot be read."""
+def survey_cases(
+    paths: Paths, normal: str | None = None, *, description: Description | None = None
+) -> Survey:
+    """The photographs, unlabelled ones too, how their labels were read, and every problem. Writes nothing.
+
+    Args:
+        paths: Folders, tables, files of outlines, or description files.
+        normal: The class that needs no referral, where that is not evident.
+        description: How to read the data. It takes the place of each folder's `labels.toml`.
+
+    Raises:
+        DataError: Only if a file cannot be read, or there is no photograph.
+    """
     if isinstance(paths, str | os.PathLike):
         paths = [paths]
     if not paths:
         raise DataError("No data was given. Name a folder or a table.")
     wanted, ledger = NormalLabel(normal), Ledger()
     sources: dict[str, str] = {}
+    questions: dict[Path, list[Interpretation]] = defaultdict(list)
     found = {}
-    for path in map(Path, paths):
-        root = _root(path)
-        folder = DataFolder(root, _source(root, sources))
-        found[path] = _read(path, folder, wanted)
-        ledger.problems += folder.ledger.problems
-        for case in found[path]:
+    for given in map(Path, paths):
+        path, root, file, stated = _locate(given, description)
+        reader = DatasetReader(path, root, _source(root, sources), stated, wanted)
+        cases = reader.read()
+        if not cases:
+            causes = sorted(reader.ledger.problems, key=lambda problem: problem.kind == "unused")
+            raise DataError(
+                " ".join([f"No photographs were found in {path}.", *(p.message for p in causes[:1])])
+            )
+        ledger.absorb(reader.ledger)
+        for case in cases:
             ledger.add(case, str(path))
+        if any(one.basis == "guess" for one in reader.ledger.interpretations):
+            questions[file] += reader.ledger.interpretations
+        if not reader.ledger.questions:
+            found[path] = cases
     for path, cases in found.items():
         _report_unlabelled(path, [ledger.cases[identity(case.path)] for case in cases], ledger)
     if not (wanted.used or wanted.evident):
-        labels = sorted({label for case in ledger.cases.values() for label in case.labels})
+        classes = sorted({one.text for one in ledger.interpretations if one.topic == "words"})
         ledger.report(
-            "bad_label", f"--normal {normal!r} is no class of this data. Its labels are {listing(labels)}."
+            "bad_label", f"--normal {normal!r} is no class of this data. It has {listing(classes)}."
         )
-    return Survey(list(ledger.cases.values()), list(dict.fromkeys(ledger.problems)))
+    return Survey(
+        settle_splits(list(ledger.cases.values()), ledger.implied_parts),
+        list(dict.fromkeys(ledger.problems)),
+        list(dict.fromkeys(ledger.interpretations)),
+        dict(questions),
+    )
 
 
-def _root(path: Path) -> Path:
-    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where a folder is locked)
-        return path
-    if not os.path.exists(path):  # noqa: PTH110
+def write_drafts(survey: Survey, description: Description | None) -> list[str]:
+    """Writes the best guesses for each folder that has open questions, and says what to do next."""
+    return [
+        write_draft(file, interpretations, bool(description or load_description(file)[0]))
+        for file, interpretations in survey.questions.items()
+    ]
+
+
+def _locate(path: Path, given: Description | None) -> tuple[Path, Path, Path, Description]:
+    """What to read, its folder, the file that may describe it, and its description."""
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises where a folder is locked)
         raise DataError(f"{path} does not exist. Name a folder of photographs, or a table beside them.")
-    if path.suffix.lower() not in (*TABLE_SUFFIXES, *OTHER_SPREADSHEETS, ".txt", ".json"):
-        raise DataError(
-            f"{path} is not a folder, a CSV or xlsx table, or a VIA file. Unpack an archive first."
+    if os.path.isdir(path):  # noqa: PTH112
+        root = path
+    elif path.suffix.lower() == ".toml":
+        stated, root = load_description(path)
+        if not os.path.isdir(root):  # noqa: PTH112
+            raise DataError(f"{path}: its folder {root} does not exist.")
+        return root, root, path, given or stated or Description()
+    elif path.suffix.lower() in (*TABLE_SUFFIXES, *OTHER_SPREADSHEETS, *OUTLINE_SUFFIXES, ".txt"):
+        # IDRiD, PAPILA and COCO keep their labels in a folder beside that of the photographs.
+        aside = any(
+            word in squeezed(path.parent.name) for word in ("groundtruth", "clinicaldata", "annotations")
         )
-    # IDRiD and RFMiD keep their tables in a folder beside that of the photographs.
-    return path.parent.parent if "groundtruth" in squeezed(path.parent.name) else path.parent
+        root = path.parent.parent if aside else path.parent
+    else:
+        raise DataError(
+            f"{path} is not a folder, a CSV or xlsx table, or a file of outlines. Unpack an archive first."
+        )
+    return path, root, root / FILE_NAME, given or load_description(root / FILE_NAME)[0] or Description()
 
 
 def _source(root: Path, taken: dict[str, str]) -> str:
@@ -91,75 +150,14 @@ def _source(root: Path, taken: dict[str, str]) -> str:
     return taken.setdefault(identity(root), f"{name}-{twins + 1}" if twins else name)
 
 
-def _read(path: Path, folder: DataFolder, normal: NormalLabel) -> list[Case]:
-    whole = path == folder.root
-    documents = list(folder.documents()) if whole else [path]
-    published = whole and read_idrid_masks(folder)
-    for table in _tables(documents, folder, whole):
-        if reader := published_reader(table):
-            reader(table, folder)
-            published = True
-        else:
-            read_table(table, folder, normal)
-    for file in documents:
-        if file.suffix.lower() == ".json" and not read_via(file, folder, normal) and not whole:
-            raise DataError(f"{file} is not from VGG Image Annotator 1 or 2, the only JSON that can be read.")
-    published |= whole and not folder.ledger.cases and read_rim_one(folder)
-    cases = list(folder.ledger.cases.values()) if published else _with_folders(folder, normal, whole)
-    if not cases:
-        causes = [
-            problem.message for problem in sorted(folder.ledger.problems, key=lambda p: p.kind == "unused")
-        ]
-        raise DataError(" ".join([f"No photographs were found in {path}.", *causes[:1]]))
-    return cases
-
-
-def _with_folders(folder: DataFolder, normal: NormalLabel, whole: bool) -> list[Case]:
-    """Adds what a user's folders say to what the tables did."""
-    ledger = folder.ledger
-    if whole:
-        masks = mask_files_of(list(ledger.cases.values()))
-        photographs = [file for file in folder.photographs if identity(file) not in masks]
-        if not any(case.labels or case.normal is not None for case in ledger.cases.values()):
-            read_class_folders(folder, photographs, normal)
-        for file in photographs:
-            if identity(file) not in ledger.cases:
-                ledger.add(folder.case(file), str(file))
-    listed = list(ledger.cases)
-    if whole or (listed and folder.has_mask_folder()):
-        read_mask_folders(folder)
-    return settle_masks([ledger.cases[key] for key in listed])
-
-
-def _tables(documents: list[Path], folder: DataFolder, whole: bool) -> list[Table]:
-    """Tables with the same columns, such as train.csv and test.csv, are joined so that they share classes."""
-    suffixes = TABLE_SUFFIXES if whole else (*TABLE_SUFFIXES, ".txt")
-    joined: dict[frozenset[str], Table] = {}
-    for file in documents:
-        if file.suffix.lower() in OTHER_SPREADSHEETS:
-            message = f'{file} is in a format that cannot be read. Save it as xlsx or "CSV UTF-8".'
-            folder.ledger.report("unused", message, blocking=False)
-        if file.suffix.lower() not in suffixes:
-            continue
-        tables = list(read_tables(file, partial(folder.find, table=file)))
-        # A competition's sample answers and the output of `screen` look like labels, but are none.
-        if whole and (
-            "submission" in file.stem.lower() or any({"source", "decision"} <= set(t.columns) for t in tables)
-        ):
-            tables = []
-        if not any(table.rows for table in tables):
-            message = f"{file} is no table of labels: that takes a column such as 'image', and rows below it."
-            folder.ledger.report("unused", message, blocking=False)
-        for table in tables:
-            if (first := joined.setdefault(frozenset(table.columns), table)) is not table:
-                first.rows.extend(table.rows)
-    return list(joined.values())
-
-
 def _report_unlabelled(path: Path, cases: list[Case], ledger: Ledger) -> None:
     bare = [case for case in cases if not is_labelled(case)]
     if len(bare) == len(cases):
         unused = "".join(f" {problem.message}" for problem in ledger.problems if problem.kind == "unused")
+        ignored = [
+            one.text for one in ledger.interpretations if (one.topic, one.meaning) == ("columns", "ignore")
+        ]
+        unused += f" In its tables, no labels are taken from {listing(ignored)}." if ignored else ""
         ledger.report("unlabelled", f"No photograph in {path} has a label.{unused} {_HOW_TO_LABEL}")
     else:
         for case in bare:

@@ -1,4 +1,4 @@
-"""The rows of a CSV or xlsx file as spreadsheets save it, and what each column is for."""
+"""The rows of a CSV or xlsx file as spreadsheets save it."""
 
 import csv
 import io
@@ -6,49 +6,21 @@ import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import islice, zip_longest
 from pathlib import Path
 
-from fundus_runtime.data.label_names import DISEASES, label_key, spelling, squeezed, words
+from fundus_runtime.data.description import Description
+from fundus_runtime.data.label_names import squeezed
+from fundus_runtime.data.roles import named_role, side_of
 from fundus_runtime.errors import DataError
+from fundus_runtime.photograph.formats import EXTENSION
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm")
 OTHER_SPREADSHEETS = (".xls", ".ods", ".numbers")
 MAX_BYTES = 200_000_000
 MAX_CELLS = 20_000_000
 HEADER_WITHIN = 50  # rows
-
-_ROLES = {
-    "image": words(
-        "image images img image_name img_name image_id img_id image_file image_filename image_path img_path "
-        "file file_name file_path fname path photo photo_id photo_name photograph picture id_code imagen "
-        "archivo foto imagem arquivo fichier bild datei"
-    ),
-    "patient": words(
-        "patient patient_id patient_no patient_number patient_code patient_name id_patient pid subject "
-        "subject_id participant participant_id person person_id mrn paciente id_paciente paciente_id"
-    ),
-    "camera": words("camera camera_model camera_id device cámara site source clinic hospital centre center"),
-    "eye": words("eye side laterality eye_side exam_eye ojo olho"),
-    "class": words(
-        "label labels class classes class_name category diagnosis diagnoses dx finding findings disease "
-        "condition target ground_truth diagnóstico etiqueta clase classe diagnose diagnostic"
-    ),
-    "other": words(
-        "id no index row name age patient_age sex gender patient_sex date exam_date visit visit_date dob "
-        "date_of_birth note notes comment comments remarks split set fold usage train test val is_train "
-        "is_test is_valid quality gradable gradability dilated grader width height edad sexo fecha notas"
-    ),
-}
-
-
-@lru_cache(maxsize=4096)
-def role(column: str) -> str | None:
-    """One of "image", "patient", "camera", "eye", "class", "mask" and "other", if the name says."""
-    if {"mask", "masks", "mascara"}.intersection(map(squeezed, column.split("_"))):
-        return "mask"
-    return next((role for role, names in _ROLES.items() if squeezed(column) in names), None)
+_LONGEST_NAME = 100  # of a column that could be recognised
 
 
 @dataclass(frozen=True)
@@ -64,16 +36,22 @@ class Table:
     columns: tuple[str, ...]
     rows: list[Row]
 
-    def named(self, wanted: str | None) -> list[str]:
-        return [column for column in self.columns if role(column) == wanted]
+    def column(self, name: str) -> str | None:
+        """The header as this table writes it."""
+        return next((column for column in self.columns if squeezed(column) == squeezed(name)), None)
+
+
+def read_bytes(file: Path) -> bytes:
+    try:
+        _check_size(file, file.stat().st_size)
+        return file.read_bytes()
+    except OSError as error:
+        raise DataError(f"{file} cannot be read: {error.strerror}.") from error
 
 
 def read_text(file: Path) -> str:
     try:
-        _check_size(file, file.stat().st_size)
-        text = file.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise DataError(f"{file} cannot be read: {error.strerror}.") from error
+        text = io.TextIOWrapper(io.BytesIO(read_bytes(file)), "utf-8-sig").read()
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:
@@ -86,14 +64,33 @@ def _check_size(file: Path, size: int) -> None:
         raise DataError(f"{file} holds more than {MAX_BYTES // 10**6} MB. Split it, or move it elsewhere.")
 
 
-def read_tables(file: Path, find: Callable[[str], list[Path]]) -> Iterator[Table]:
-    """One table for each visible sheet that has a header."""
+def read_tables(file: Path, find: Callable[[str], list[Path]], description: Description) -> Iterator[Table]:
+    """One table for each visible sheet that lists photographs or patients. `find` looks a photograph up."""
     sheets = _sheets(file) if file.suffix.lower().startswith(".xls") else [(str(file), _lines(file))]
     for place, lines in sheets:
         numbered = [(n, cells) for n, line in enumerate(lines, 1) if any(cells := list(map(_clean, line)))]
-        start = _header_index([cells for _, cells in numbered[:HEADER_WITHIN]], find)
-        if start is not None:
-            yield _table(file, place, numbered[start][1] if start >= 0 else None, numbered[start + 1 :])
+        top = [cells for _, cells in numbered[:HEADER_WITHIN]]
+        start = _header_index(top, find, description)
+        if start is None:
+            continue
+        width = max(len(cells) for _, cells in numbered)
+        header = ["image", "label"] if not any(any(cells[2:]) for _, cells in numbered) else [""] * width
+        if start >= 0:
+            header = _with_eyes(top[start], top[start - 1] if start else [])
+        yield _table(file, place, header, numbered[start + 1 :])
+
+
+def joined_tables(tables: Iterable[Table]) -> list[Table]:
+    """Tables with the same columns, such as train.csv and test.csv, become one so that they share classes."""
+    joined: dict[frozenset[str], Table] = {}
+    for table in tables:
+        if (first := joined.setdefault(frozenset(map(squeezed, table.columns)), table)) is not table:
+            names = {column: first.column(column) or column for column in table.columns}
+            first.rows.extend(
+                Row(row.file, row.place, {names[column]: cell for column, cell in row.cells.items()})
+                for row in table.rows
+            )
+    return list(joined.values())
 
 
 def _lines(file: Path) -> list[list[str]]:
@@ -107,7 +104,7 @@ def _lines(file: Path) -> list[list[str]]:
         return max(map(_known_names, split), default=0), len(split)
 
     try:
-        lines = list(rows(max("\t;|,", key=evidence)))
+        lines = list(rows(max(" \t;|," if file.suffix.lower() == ".txt" else "\t;|,", key=evidence)))
     except csv.Error as error:
         raise DataError(f"{file} is not a table ({error}). Look for a quotation mark left open.") from error
     for number, line in enumerate(lines if text.count('"') % 2 else [], 1):
@@ -151,36 +148,75 @@ def _clean(cell: str) -> str:
 
 
 def _known_names(cells: Iterable[str]) -> int:
-    return sum(role(spelling(cell)) is not None or label_key(cell) in DISEASES for cell in cells)
+    return sum(named_role(cell) is not None for cell in cells if len(cell) <= _LONGEST_NAME)
 
 
-def _header_index(lines: list[list[str]], find: Callable[[str], list[Path]]) -> int | None:
-    """-1 where the rows begin with no header, and None if this is no table of photographs."""
-    headers = [
+def _header_index(
+    lines: list[list[str]], find: Callable[[str], list[Path]], description: Description
+) -> int | None:
+    """-1 where the rows begin with no header, and None if this is no table of photographs or patients."""
+    stated = {squeezed(name): text for name, text in description.columns.items() if "*" not in name}
+
+    def kinds(index: int) -> list[str]:
+        cells = [cell for cell in lines[index] if cell and len(cell) <= _LONGEST_NAME]
+        roles = (
+            description.role_of(cell) if squeezed(cell) in stated else named_role(cell) for cell in cells
+        )
+        return [role.kind for role in roles if role]
+
+    # Words such as "normal" and "glaucoma" are names of columns, and the cells below them too.
+    def plain_names(index: int) -> int:
+        return sum(kind not in ("finding", "normal", "refer", "unfit") for kind in kinds(index))
+
+    able = [
         index
         for index, cells in enumerate(lines)
-        if sum(map(bool, cells)) > 1 and any(role(cell) == "image" for cell in cells)
+        if sum(map(bool, cells)) > 1
+        and not any(EXTENSION.fullmatch(cell[cell.rfind(".") :]) for cell in cells)
     ]
-    if headers:
-        return max(headers, key=lambda index: _known_names(lines[index]))
+    if headers := [index for index in able if "image" in kinds(index)]:
+        return max(headers, key=lambda index: len(kinds(index)))
+    if headers := [
+        i for i in able if {"patient", "diagnosis"}.intersection(kinds(i)) or _has_both_eyes(lines[i])
+    ]:
+        return max(headers, key=lambda index: len(kinds(index)))
     first = next((i for i, cells in enumerate(lines) if any(map(find, filter(None, cells)))), None)
     if first is None:
         return None
     # The first rows may name photographs that are missing, so the header need not be the row just above.
-    above = [index for index in reversed(range(first)) if sum(map(bool, lines[index])) > 1]
-    named = [index for index in above if any(map(role, lines[index]))]
-    return (named or above or [-1])[0]
+    return max((index for index in reversed(able) if index < first), key=plain_names, default=-1)
 
 
-def _table(file: Path, place: str, header: list[str] | None, lines: list[tuple[int, list[str]]]) -> Table:
-    if header is None:
-        if any(any(cells[2:]) for _, cells in lines):
-            raise DataError(f'{place} has no header. Add a first row such as "image,label,patient".')
-        header = ["image", "label"]
-    columns = [spelling(cell) for cell in header]
+def _has_both_eyes(cells: list[str]) -> bool:
+    return {side_of(cell)[0] for cell in cells} >= {"left", "right"}
+
+
+def _with_eyes(header: list[str], above: list[str]) -> list[str]:
+    """A row above the header may name the eye for the columns below it, as far as they repeat."""
+    starts = [index for index, cell in enumerate(above) if side_of(cell) in (("left", ""), ("right", ""))]
+    if len(starts) != 2:
+        return header
+    span = starts[1] - starts[0]
+    eyes = {start + step: above[start] for start in starts for step in range(span)}
+    return [
+        f"{cell} {eyes[index]}" if cell and index in eyes else cell or over
+        for index, (cell, over) in enumerate(zip_longest(header, above[: len(header)], fillvalue=""))
+    ]
+
+
+def _table(file: Path, place: str, header: list[str], lines: list[tuple[int, list[str]]]) -> Table:
+    """A column with no name is called by its position, if it holds anything."""
+    titles: dict[str, str] = {}
+    columns = []
+    for index, cell in enumerate(header):
+        used = squeezed(cell) or any(any(cells[index : index + 1]) for _, cells in lines)
+        title = " ".join(cell.split()) if squeezed(cell) else f"column {index + 1}"
+        columns.append(titles.setdefault(squeezed(title), title) if used else "")
+    # A row whose diagnosis is the column's own name is a second line of the header.
+    telling = [index for index, cell in enumerate(header) if squeezed(cell) == "diagnosis"]
     rows = []
     for number, cells in lines:
-        if cells == header:
+        if cells == header or any(cells[index : index + 1] == [header[index]] for index in telling):
             continue
         if any(cells[len(columns) :]):
             raise DataError(
