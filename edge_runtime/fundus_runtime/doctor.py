@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, Literal
 
 import numpy as np
@@ -11,19 +11,30 @@ import numpy as np
 from fundus_runtime.backends import BACKENDS, Session, choose_backend
 from fundus_runtime.bench.device import library_versions
 from fundus_runtime.bench.sensors import Sensors
+from fundus_runtime.bench.system import System, first_match
 from fundus_runtime.builtin import SAMPLE_PHOTOGRAPH
 from fundus_runtime.bundle import Bundle, load_bundle
 from fundus_runtime.errors import BackendError, BundleError
+from fundus_runtime.libraries import import_library
 from fundus_runtime.photograph import open_photograph
 from fundus_runtime.screener import Screener
 
 # Versions of OpenCV round pixels differently, so the whole path is held less tightly than a network.
 SAMPLE_TOLERANCE = 0.1
-_READERS = {"PIL": "pillow", "pi_heif": "pi-heif", "pydicom": "pydicom"}
+_READERS = {"PIL": "pillow", "pi_heif": "pi-heif-decoder", "pydicom": "pydicom"}
+# The bits of `vcgencmd get_throttled` that stay set until the Pi restarts, from its documentation.
+_PI_SINCE_BOOT = {
+    16: "under-voltage",
+    17: "a capped clock",
+    18: "throttling",
+    19: "the soft temperature limit",
+}
 
 
 @dataclass(frozen=True)
 class Check:
+    """One line of the report. "absent" is a backend that nobody asked for, and that cannot run."""
+
     name: str
     status: Literal["ok", "warning", "absent", "failed"]
     detail: str
@@ -32,11 +43,19 @@ class Check:
 def examine(
     model: str | os.PathLike[str] | Bundle | None = None, backend: str = "auto", **options: Any
 ) -> Iterator[Check]:
-    """Check the install, then replay the test vectors. "auto" replays on every backend that starts.
+    """Check the installation and the power supply, then replay the model's test vectors.
 
-    `options` go to the backend, as in `Screener`.
+    Args:
+        model: A bundle or its path. None is the built-in model.
+        backend: The backend to replay on. "auto" replays on every one that starts.
+        **options: They go to the backend, as in `Screener`.
+
+    Example:
+        >>> [check.name for check in examine() if check.status == "failed"]
+        []
     """
     yield from _installation()
+    yield from _power()
     bundle = model if isinstance(model, Bundle) else load_bundle(model)
     yield Check("bundle", "ok", f"{bundle.manifest.name}, checksum {bundle.checksum[:12]}")
     needed = choose_backend(backend, bundle)
@@ -52,16 +71,35 @@ def examine(
 def _installation() -> Iterator[Check]:
     for module, package in _READERS.items():
         try:
-            import_module(module)
+            import_library(module)
         except ImportError as error:
             yield Check(package, "failed", f"Some formats cannot be read ({error}): pip install {package}")
+    if find_spec("picamera2"):
+        try:
+            import_library("picamera2")
+        except ImportError as error:
+            yield Check("picamera2", "warning", f"The Pi camera cannot start: {error}")
     if {"onnxruntime", "onnxruntime-gpu"} <= library_versions().keys():
         advice = "onnxruntime and onnxruntime-gpu overwrite each other. Uninstall both, then install one."
         yield Check("onnxruntime", "warning", advice)
+
+
+def _power() -> Iterator[Check]:
+    """An idle device seldom shows its fault at this moment, so its record since it started counts too."""
     if flags := Sensors().read().flags:
         yield Check(
             "power", "warning", f"The device reports: {', '.join(flags)}. Check its supply and cooling."
         )
+    bits = int(
+        first_match(r"throttled=(0x[0-9a-fA-F]+)", System().ask("vcgencmd", "get_throttled")) or "0", 16
+    )
+    if past := [fault for bit, fault in _PI_SINCE_BOOT.items() if bits >> bit & 1]:
+        remedy = (
+            "Change its supply or cable: low voltage slows it, and can damage what is on its card"
+            if "under-voltage" in past
+            else "Give it a heat sink or a fan"
+        )
+        yield Check("power", "warning", f"Since it started, this Pi has had {', '.join(past)}. {remedy}.")
 
 
 def _replay(screener: Screener) -> Iterator[Check]:

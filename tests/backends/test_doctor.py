@@ -1,3 +1,4 @@
+import os
 from copy import deepcopy
 from dataclasses import replace
 
@@ -63,6 +64,21 @@ def test_malformed_vectors_are_a_clear_error(bundle):
     bundle.manifest.test_vectors["networks"]["fundus"]["scores"].pop()
     with pytest.raises(BundleError, match="malformed"):
         failures(bundle)
+
+
+@pytest.mark.parametrize(
+    ("bits", "words"),
+    [("0x50000", "under-voltage, throttling. Change its supply"), ("0x80000", "a fan"), ("0x0", None)],
+)
+def test_what_a_pi_has_suffered_since_it_started_is_reported(tmp_path, monkeypatch, bits, words):
+    (tmp_path / "vcgencmd").write_text(f"#!/bin/sh\necho throttled={bits}")
+    (tmp_path / "vcgencmd").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    output = CliRunner().invoke(main, ["doctor", "--backend", "litert"]).output
+    if words:
+        assert words in output and "see the warnings above" in output
+    else:
+        assert "Since it started" not in output
 
 
 def test_a_delegate_that_cannot_load_fails():

@@ -1,5 +1,7 @@
 """`fundus-edge doctor`."""
 
+from collections import Counter
+
 import click
 
 from fundus_runtime.commands import backend_option, model_option
@@ -21,11 +23,12 @@ def doctor(model: str | None, backend: str, delegate: str | None) -> None:
     from fundus_runtime.tables import aligned, printable
 
     click.echo("\n".join(aligned(list(describe_device().facts().items()))) + "\n")
-    failed = 0
+    counts: Counter[str] = Counter()
     for check in examine(model, backend, delegate=delegate):
-        failed += check.status == "failed"
+        counts[check.status] += 1
         status = click.style(f"{check.status:8}", _COLOURS[check.status])
         click.echo(status + printable(f"{check.name}: {check.detail}"))
-    if failed:
-        raise click.ClickException(f"{failed} of the checks failed.")
-    click.echo("\nThis device gives the results that the model's maker recorded.")
+    if counts["failed"]:
+        raise click.ClickException(f"{counts['failed']} of the checks failed.")
+    caveat = ", but see the warnings above before you rely on it" if counts["warning"] else ""
+    click.echo(f"\nThis device gives the results that the model's maker recorded{caveat}.")
