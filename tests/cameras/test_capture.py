@@ -66,7 +66,7 @@ def test_a_spot_that_comes_and_goes_is_a_retake_and_one_that_stays_is_referred(s
         result = taken.result.to_dict()
         assert (taken.photograph, taken.disputed) == (spotted, ("diabetic_retinopathy",))
         assert (result["decision"], result["urgency"], result["signs"]) == ("retake", None, [])
-        assert result["quality"]["defects"] == ["frames_disagree"]
+        assert (result["quality"]["defects"], result["dr_grade"]) == (["frames_disagree"], None)
     assert len(spotter.seen) == 6
     for frames in [soft, sharp, soft], [BLACK, sharp, BLACK, BLACK]:
         taken = screen_best(map(CameraFrame, frames), spotter)

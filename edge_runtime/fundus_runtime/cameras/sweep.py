@@ -106,6 +106,7 @@ def _as_retake(result: Result) -> Result:
         urgency=None,
         urgent=(),
         signs=(),
+        grades={},
         advice=(),
     )
 
