@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from fundus_runtime.builtin import BUILTIN_BUNDLE, SAMPLE_PHOTOGRAPH
+from fundus_runtime.bundle import load_bundle
 from fundus_runtime.screener import Screener
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
@@ -54,4 +55,5 @@ def test_reference_tensors_are_those_of_a_real_screen(result, tmp_path):
         if f"{network['name']}.scores" in tensors
     }
     assert written == {name: result.scores[name] for name in written}
-    assert result.scores.keys() - written.keys() == {"fundus/whole_retina"}  # a probe is no output
+    networks = load_bundle().manifest.networks
+    assert written.keys() == {f"{network.name}/{score}" for network in networks for score in network.scores}
