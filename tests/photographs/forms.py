@@ -298,6 +298,12 @@ FORMS = {
     "dicom jpeg 2000 ybr": lambda a: dicom_jpeg_2000(ybr(a), "YBR_FULL", mct=False, codecformat="jp2"),
     "dicom jpeg 2000 12": lambda a: dicom_jpeg_2000(deep(a, 12), "YBR_RCT", 12),
     "dicom jpeg 2000 16": lambda a: dicom_jpeg_2000(deep(a, 16), "RGB", 16, mct=False),
+    "dicom jpeg in rgb with half a mark": lambda a: dicom_jpeg(
+        a, "RGB", b"\xff\xd8\xff\xee\0\x0cAdobe\0\0\0\0\0" + unmarked_rgb_jpeg(a)[2:]
+    ),
+    "dicom big-endian words": lambda a: dicom(
+        a, syntax=uid.ExplicitVRBigEndian, content=np.frombuffer(a.tobytes(), "u2").byteswap().tobytes()
+    ).replace(b"\x7f\xe0\0\x10OB", b"\x7f\xe0\0\x10OW"),
     "dicom jpeg in rgb": lambda a: dicom_jpeg(a, "RGB", unmarked_rgb_jpeg(a)),
     "dicom jpeg 2000": lambda a: dicom(
         a, "RGB", uid.JPEG2000Lossless, encapsulate([saved(a, "JPEG2000", no_jp2=True)])

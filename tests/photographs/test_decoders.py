@@ -14,6 +14,8 @@ from hypothesis import strategies as st
 from photographs import forms
 from photographs.forms import FORMS, form, retina
 from PIL import Image, ImageCms
+from pydicom import uid
+from pydicom.encaps import encapsulate
 
 from fundus_runtime.photograph import open_photograph
 
@@ -153,3 +155,13 @@ def test_a_large_file_is_never_held_whole(name, tmp_path):
     paths = tmp_path / "small", tmp_path / "large"
     small, large = map(int, subprocess.check_output([sys.executable, "-c", script, *paths]).split())
     assert large - small < 20_000  # kB, where its pixels take 27 MB or more
+
+
+def test_run_lengths_may_go_on_into_the_next_row():
+    picture = retina(100)
+    packed = [imagecodecs.packbits_encode(picture[..., channel].tobytes()) for channel in range(3)]
+    starts = np.cumsum([64, *map(len, packed[:2])])
+    frame = np.array([3, *starts, *[0] * 12], "<u4").tobytes() + b"".join(packed)
+    data = forms.dicom(picture, "RGB", uid.JPEGLSLossless, encapsulate([frame]))
+    data = data.replace(uid.JPEGLSLossless.encode(), uid.RLELossless.encode().ljust(22, b"\0"))
+    assert np.array_equal(read(data), picture)

@@ -1,6 +1,8 @@
 """JPEG streams that break the standard harmlessly, and the damage that must not hide behind them."""
 
+import io
 import re
+import struct
 from functools import cache
 
 import numpy as np
@@ -8,6 +10,7 @@ import pytest
 import simplejpeg
 from photographs import forms
 from photographs.forms import retina
+from PIL import Image
 
 from fundus_runtime.errors import PhotographError
 from fundus_runtime.photograph import open_photograph
@@ -62,6 +65,8 @@ LIBERTIES = {
     "a pattern before the end": before(b"\xd9", b"\xaa\x55" * 15),
     "two starts": lambda data: data[:2] + data,
     "a future JFIF": lambda data: data.replace(b"JFIF\0\1", b"JFIF\0\7"),
+    "an empty segment": lambda data: data[:2] + b"\xff\xe3\0\0" + data[2:],
+    "an unknown transform": lambda data: data[:2] + b"\xff\xee\0\x0eAdobe\0d\0\0\0\0\7" + data[20:],
     "a trailer": lambda data: zeros_in_scan_header(data) + bytes(900) + data[:3000],
     "all at once": lambda data: before(b"\xdb\xd0-\xd7\xd9", bytes(9))(zeros_in_scan_header(data)),
 }
@@ -139,3 +144,16 @@ def test_data_that_garbage_pushed_out_of_step_is_not_padding():
             with pytest.raises(PhotographError, match="damaged"):
                 read(broken)
     assert left_over >= 5
+
+
+def test_rare_subsampling_is_read_and_checked():
+    # No encoder at hand writes 4:1:0. But all 1,800 blocks here share their tables, so they can be regrouped.
+    data = forms.jpeg(retina()[200:360, 200:440].copy(), keep_rgb=True)
+    data = data.replace(
+        struct.pack(">HH3B", 160, 240, 3, 82, 0x11), struct.pack(">HH3B", 192, 480, 3, 82, 0x42)
+    )
+    assert np.array_equal(open_photograph(data).decode(), Image.open(io.BytesIO(data)))
+    assert read(data).shape == (96, 240, 3)
+    for broken in (data[:3000], data[:3000] + b"\xff\xd9", data[:3000] + bytes(512) + data[3512:]):
+        with pytest.raises(PhotographError, match="damaged"):
+            read(broken)

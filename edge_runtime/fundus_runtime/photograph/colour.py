@@ -76,7 +76,7 @@ def _srgb_levels() -> np.ndarray:
 @lru_cache(maxsize=8)
 def _conversion(profile: bytes, mode: str) -> Conversion | None:
     # Editors that change a picture's mode often leave its old profile in, and viewers pass over it.
-    is_for_other_mode = profile[16:20] in {b"RGB ", b"CMYK", b"GRAY"} - {mode.ljust(4).encode()}
+    is_for_other_mode = profile[16:20] in {b"RGB ", b"CMYK", b"GRAY", b"Lab "} - {mode.ljust(4).encode()}
     if is_for_other_mode or b"sRGB IEC61966" in profile[:1024]:
         return None
     from PIL import ImageCms

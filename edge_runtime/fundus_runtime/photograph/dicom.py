@@ -19,7 +19,7 @@ from fundus_runtime.photograph.dicom_codecs import Frame, Layout, decode_frame
 from fundus_runtime.photograph.identity import Eye, Identity
 from fundus_runtime.photograph.memory import whole_decode
 from fundus_runtime.photograph.raster import reduced
-from fundus_runtime.photograph.reader import Encoded, Reader, damaged, unsupported
+from fundus_runtime.photograph.reader import Encoded, Reader, damaged, read_at, unsupported
 from fundus_runtime.photograph.uncompressed import Plane, interleaved, refuse_zeroed_rows
 
 _EYES: dict[str, Eye] = {"R": "right", "L": "left"}
@@ -96,15 +96,17 @@ class DicomReader(Reader):
         channels = 2 if is_halved else layout.channels
         if element.length < channels * plane_bytes:
             raise damaged("its pixels are missing or cut short")
+        start = element.value_tell
         if element.VR == "OW" and not element.is_little_endian and layout.sample_bytes == 1:
-            raise unsupported("8-bit DICOM samples in big-endian words")
+            words = np.frombuffer(read_at(file, start, element.length), np.uint16)
+            file, start = io.BytesIO(words.byteswap().tobytes()), 0
         count = channels if self._header.get("PlanarConfiguration") == 1 else 1
         dtype = f"{'<' if element.is_little_endian else '>'}u{layout.sample_bytes}"
         if is_halved:  # Two pixels are stored as Y Y Cb Cr.
-            planes = [Plane.at(element.value_tell, (self.size[0] // 2, self.size[1]), 4, dtype)]
+            planes = [Plane.at(start, (self.size[0] // 2, self.size[1]), 4, dtype)]
         else:
             planes = [
-                Plane.at(element.value_tell + index * plane_bytes, self.size, channels // count, dtype)
+                Plane.at(start + index * plane_bytes, self.size, channels // count, dtype)
                 for index in range(count)
             ]
         for plane in planes:

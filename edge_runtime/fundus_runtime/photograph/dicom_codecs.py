@@ -6,7 +6,7 @@ JPEG is under the GPL.
 
 import io
 import struct
-from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ from fundus_runtime.photograph.damage import refuse_zeros
 from fundus_runtime.photograph.jpeg import JpegReader
 from fundus_runtime.photograph.pillow import image_bands
 from fundus_runtime.photograph.raster import Bands, bands_of
-from fundus_runtime.photograph.reader import BAND_ROWS, cut_short, damaged, halvings, unsupported
+from fundus_runtime.photograph.reader import cut_short, damaged, halvings, read_at, unsupported
 
 _JPEG_LS_FRAME = 0xF7
 
@@ -53,7 +53,7 @@ def decode_frame(file: BinaryIO, syntax: uid.UID, layout: Layout, scale: float) 
     if syntax in uid.JPEGLSTransferSyntaxes:
         return _jpeg_ls(_fragments(file), layout)
     if syntax == uid.RLELossless:
-        return Frame(_run_lengths(_fragments(file), layout), layout.size)
+        return _run_lengths(file, layout, scale)
     raise unsupported(f"DICOM compressed as {syntax.name}")
 
 
@@ -135,19 +135,34 @@ def _jpeg_2000(data: bytes, layout: Layout, scale: float) -> Frame:
     return Frame(image_bands(image), image.size, is_transformed or is_subsampled, white)
 
 
-def _run_lengths(data: bytes, layout: Layout) -> Iterator[np.ndarray]:
+def _run_lengths(file: BinaryIO, layout: Layout, scale: float) -> Frame:
     """Each byte of a pixel has a segment of its own in PackBits, the most significant first."""
-    refuse_zeros(data.rstrip(b"\0"))
-    width, height = layout.size
-    count, *starts = struct.unpack_from("<16I", data)
+    parse_basic_offsets(file)
+    origin = file.tell() + 8
+    length, count, *starts = struct.unpack("<4x17I", read_at(file, origin - 8, 72))
     if count != layout.channels * layout.sample_bytes:
         raise damaged("its header and its compressed picture give different depths")
-    # As one long row, since some writers let a run go on into the next row.
-    segments = [
-        Image.frombytes("L", (width * height, 1), memoryview(data)[start:end], "packbits", "L")
-        for start, end in zip(starts[:count], [*starts[1:count], len(data)], strict=True)
+    # Only bytes that are whole levels can be averaged by themselves.
+    times = (
+        halvings(layout.size, scale) if layout.sample_bytes == 1 and layout.space != "PALETTE COLOR" else 0
+    )
+    planes = [
+        _unpacked(read_at(file, origin + start, end - start), layout.size, times)
+        for start, end in pairwise([*starts[:count], length])
     ]
-    for top in range(0, height, BAND_ROWS):
-        box = top * width, 0, min(height, top + BAND_ROWS) * width, 1
-        band = np.dstack([np.asarray(segment.crop(box)).reshape(-1, width) for segment in segments])
-        yield band.view(f">u{layout.sample_bytes}").astype(f"u{layout.sample_bytes}")
+    kind = f"u{layout.sample_bytes}"
+    bands = (
+        np.dstack(parts).view(f">{kind}").astype(kind) for parts in zip(*map(bands_of, planes), strict=True)
+    )
+    return Frame(bands, planes[0].shape[::-1])
+
+
+def _unpacked(segment: bytes, size: tuple[int, int], times_halved: int) -> np.ndarray:
+    refuse_zeros(segment)
+    width, height = size
+    try:
+        image = Image.frombytes("L", size, segment, "packbits", "L")
+    except ValueError:  # Some writers let a run go on into the next row, which leaves Pillow short of data.
+        row = Image.frombytes("L", (width * height, 1), segment, "packbits", "L")
+        image = Image.frombytes("L", size, row.tobytes())
+    return np.asarray(image.reduce(2**times_halved))[: height >> times_halved, : width >> times_halved]

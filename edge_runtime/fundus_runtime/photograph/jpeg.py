@@ -1,5 +1,6 @@
 """JPEG and MPO, decoded strictly and straight to the scale asked for."""
 
+import io
 import struct
 from contextlib import suppress
 from functools import partial
@@ -34,7 +35,8 @@ class JpegReader(Reader):
             elif marker == stream.PROFILE and body.startswith(b"ICC_PROFILE\0"):
                 profile_parts.append(body[12:])
             elif marker in (stream.JFIF, stream.ADOBE):
-                self.names_colours |= body.startswith((b"JFIF\0", b"Adobe"))
+                # libjpeg passes over one that is too short to name them.
+                self.names_colours |= body.startswith((b"JFIF\0", b"Adobe")) and len(body) >= 12
             elif marker == stream.SCAN:
                 break
         self.orientation = exif.orientation
@@ -69,7 +71,21 @@ class JpegReader(Reader):
         if zeros < 0 or self._data.find(b"\xff\xd9", self._scan, zeros) >= 0:
             with suppress(ValueError):
                 return decode(self._data, strict=True)
-        return stream.decode_mended(self._data, decode, zeros_are_damage=self._zeros_are_damage)
+        try:
+            return stream.decode_mended(self._data, decode, zeros_are_damage=self._zeros_are_damage)
+        except ValueError as error:
+            if "subsampling" not in str(error) or self._channels != 3:
+                raise
+        # simplejpeg takes only the usual kinds of subsampling. 4:1:0, for one, is just as valid.
+        return stream.decode_checked(self._data, partial(_by_pillow, times_halved))
+
+
+def _by_pillow(times_halved: int, data: bytes) -> np.ndarray:
+    from PIL.JpegImagePlugin import JpegImageFile
+
+    image = JpegImageFile(io.BytesIO(data))
+    image.draft("RGB", (image.width >> times_halved, image.height >> times_halved))
+    return np.array(image)
 
 
 def _codes_detail_as_zeros(tables: bytes) -> bool:

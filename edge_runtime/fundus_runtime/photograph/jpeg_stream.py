@@ -62,10 +62,10 @@ def segments(data: bytes) -> Iterator[Segment]:
         if marker == _START and found == start:
             start = body
             continue
-        start = body + length
-        if max(start, body + 2) > len(data):
+        start = body + max(length, 2)
+        if start > len(data):
             raise cut_short()
-        if marker == _START or length < 2:
+        if marker == _START:
             break
         yield Segment(marker, data[body + 2 : start], start)
     raise damaged("its JPEG header is broken")
@@ -128,15 +128,19 @@ def _is_padding(warning: str, scans: list[_Scan]) -> bool:
 
 
 def decode_checked(data: bytes, decode: Callable[[bytes], np.ndarray]) -> np.ndarray:
-    """Decode with a decoder that gives no warnings. Where it holds zeros, the data must fit the picture."""
+    """Decode with a decoder that gives no warnings, and raise unless the data just fills the picture."""
     scans = _scans(data)
-    if not any(SECTOR in interval for scan in scans for interval in scan.intervals):
-        return decode(data)
-    *earlier, (header, intervals) = scans
-    other_end = [*earlier, _Scan(header, [*intervals[:-1], intervals[-1][: -len(_PROBE)] + _PROBE])]
-    altered, extended = (zlib.crc32(decode(_joined(trial)).data) for trial in (other_end, _extended(scans)))
-    samples = decode(data)
-    if not altered != zlib.crc32(samples.data) == extended:
+    # Only checksums are kept, since each picture may be large.
+    extended, altered = zlib.crc32(decode(_joined(_extended(scans))).data), None
+    if any(SECTOR in interval for scan in scans for interval in scan.intervals):
+        *earlier, (header, intervals) = scans
+        other_end = _Scan(header, [*intervals[:-1], intervals[-1][: -len(_PROBE)] + _PROBE])
+        altered = zlib.crc32(decode(_joined([*earlier, other_end])).data)
+    samples = decode(_joined(scans))
+    checksum = zlib.crc32(samples.data)
+    if checksum != extended:
+        raise damaged("a part of it is missing")
+    if checksum == altered:
         raise zeroed()
     return samples
 
@@ -158,6 +162,8 @@ def _scans(data: bytes) -> list[_Scan]:
             body, coded_from = body[:-3] + b"\0\x3f\0" if is_sequential else body, end
         elif marker == JFIF and body.startswith(b"JFIF\0"):
             body = b"JFIF\0\1\1\0\0\1\0\1\0\0"
+        elif marker == ADOBE and body[11:12] > b"\2":
+            continue  # It names an unknown colour transform, for which viewers take YCbCr.
         elif marker == _END or (marker >= JFIF and marker != ADOBE):
             continue
         header.append(Segment(marker, body, end).encoded())
