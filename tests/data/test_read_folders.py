@@ -126,6 +126,7 @@ def test_folders_without_labels_or_photographs(tmp_path):
         ("segmentation/images/1.jpg", "segmentation/masks/Hard Exudates/1.png", "exudates"),
         ("images/1.jpg", "scar_masks/1_gt.png", "scar"),
         ("images/1.jpg", "masks/1_cup.png", "cup"),
+        ("images/1.jpg", "masks/OD/1.png", "disc"),
         ("images/1.jpg", "hemorrhages/1.png", "haemorrhages"),
         ("images/toxo/1.jpg", "masks/toxo/1.png", "toxoplasmosis"),
     ],

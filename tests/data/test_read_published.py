@@ -386,6 +386,12 @@ def test_a_clinics_table_with_a_published_header_is_asked_about(tmp_path):
     assert read_cases([tmp_path], description=Description(layout="aptos"))[1].grade("dr_grade") == 2
 
 
+def test_class_folders_beside_a_published_set_are_named(tmp_path, caplog):
+    make(tmp_path, "train/10_left.jpeg", "mine/amd/a.jpg", t_csv="image,level\n10_left,0")
+    assert len(read_cases([tmp_path])) == 1
+    assert "a.jpg has no label in 'eyepacs'" in caplog.text
+
+
 def test_idrids_own_split_is_followed_only_on_request(tmp_path):
     header = "Image name,Retinopathy grade,Risk of macular edema\n"
     make(tmp_path, "a. Training Set/IDRiD_001.jpg", "b. Testing Set/IDRiD_001.jpg")

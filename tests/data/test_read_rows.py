@@ -55,6 +55,14 @@ def test_photographs_found_by_patient_and_eye(tmp_path, files, text):
     assert [(case.eye, summary(case)) for case in said(make(tmp_path, *files, t_csv=text), files)] == BY_EYE
 
 
+def test_measures_of_both_eyes_beside_one_photograph(tmp_path):
+    text = "ID,VA OD,VA OS,label\n1,0.5,1,normal\n2,1,1,amd"
+    assert [case.normal for case in read_cases([make(tmp_path, "1.jpg", "2.jpg", t_csv=text)])] == [
+        True,
+        False,
+    ]
+
+
 def test_a_patient_with_one_photograph(tmp_path):
     text = "id,photo OD,photo OS,dx OD,dx OS\nA,1,,normal,\nB,-,2,cataract,amd"
     survey = survey_cases([make(tmp_path, "1.jpg", "2.jpg", t_csv=text)])

@@ -212,6 +212,8 @@ def test_certain_columns(tmp_path, header, rows, right):
         ("Label (0=normal, 1=glaucoma)", ("0", "1"), "0=normal", "normal|refer glaucoma"),
         ("dr\tAMD (age-related)", ("0\t0", "0\t1"), "age-related", "normal|refer amd"),
         ("dr\tnotes", ("0\tNAD", "0\tPOAG"), "'notes'", "normal|refer glaucoma"),
+        ("dr\tspecks", ("0\tnone", "1\tfew", "1\tmany"), "'specks'", f"normal|refer {DR}|refer {DR}"),
+        ("label\thypertensive", ("amd\tyes",), "'hypertensive'", "refer amd hypertensive_retinopathy"),
         ("blot", ("0", "1"), "'blot'", "normal|refer blot"),
         ("glaucoma", ("x", ""), "only yes and empty", "refer glaucoma|normal"),
         ("glaucoma", ("1", "2"), "'1'", "refer glaucoma|normal"),
@@ -274,6 +276,9 @@ def test_two_classes_need_only_the_normal_one_named(tmp_path):
         ("glaucoma/normal|glaucoma/early", "normal|refer glaucoma"),
         ("glaucoma/negative|glaucoma/positive", "normal|refer glaucoma"),
         ("normal|abnormal/amd|abnormal/cataract", "normal|refer amd|refer cataract"),
+        ("sano|RD", f"normal|refer {DR}"),
+        ("glaucoma/yes|glaucoma/no|amd/yes", "refer glaucoma|normal|refer amd"),
+        ("north/normal|other/amd|other/normal", "normal|refer amd|normal"),
         ("normal|amd/wet|amd/dry", "normal|refer amd wet_amd|refer amd"),
     ],
 )
@@ -289,6 +294,21 @@ def test_class_folders_that_need_no_file(tmp_path, folders, right):
 def test_a_folder_that_may_be_no_disease_is_asked_about(tmp_path, name):
     with pytest.raises(DataError, match=repr(name)):
         read_cases([make(tmp_path, "normal/a.jpg", "amd/b.jpg", f"{name}/c.jpg")])
+
+
+def test_a_folder_of_zeros_and_ones_for_each_disease(tmp_path):
+    with pytest.raises(DataError, match="'amd 1'"):
+        read_cases([make(tmp_path, "amd/0/a.jpg", "amd/1/b.jpg", "glaucoma/0/c.jpg", "glaucoma/1/d.jpg")])
+    confirm(tmp_path)
+    assert "|".join(map(summary, read_cases([tmp_path]))) == "normal|refer amd|normal|refer glaucoma"
+
+
+def test_a_doubtful_table_does_not_turn_its_sites_into_classes(tmp_path):
+    make(tmp_path, "north/a.jpg", "south/b.jpg", "south/c.jpg", t_csv="image,label\na,normal\nb,smudged")
+    with pytest.raises(DataError):
+        read_cases([tmp_path])
+    confirm(tmp_path)
+    assert list(map(summary, read_cases([tmp_path]))) == ["normal", "refer smudged"]
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -19,8 +19,8 @@ from fundus_runtime.data.label_names import (
 _SMALL_WORDS = phrases("of, the, a, de, del, la, el, eye, eyes, ojo, ojos, ocular")
 _DENIALS = phrases("no, non, not, without, sin")
 _AFTER_DENIAL = phrases("sign, signs, evidence, apparent, visible, signos, datos, evidencia, aparente")
-_ABSENT = phrases("negative, neg, absent, negativo, negativa, ausente")
-_PRESENT = phrases("positive, pos, present, positivo, positiva, presente")
+_ABSENT = phrases("0, no, negative, neg, absent, negativo, negativa, ausente")
+_PRESENT = phrases("yes, sí, positive, pos, present, positivo, positiva, presente")
 _DEGREES = phrases(vocabulary.DEGREES)
 _ALL_IS_WELL = phrases("ok, clear, fine, good, benign, bien")
 _LIKELY_GRADES = by_phrase({

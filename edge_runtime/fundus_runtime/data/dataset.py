@@ -1,5 +1,6 @@
 """Reads one folder or table: the published layouts in it, and then whatever is the user's own."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -63,6 +64,7 @@ class DatasetReader:
         if not self._published or owned[None] or drawings[None]:
             self._read_part(self._own_folder(), owned[None], drawings[None], None)
         self._check_description(tables)
+        self._note_left_out()
         return list(self.ledger.cases.values())
 
     def _refuse_inner_descriptions(self) -> None:
@@ -160,6 +162,17 @@ class DatasetReader:
         for file in photographs if every else ():
             if identity(file) not in folder.ledger.cases:
                 folder.ledger.add(folder.case(file), str(file))
+
+    def _note_left_out(self) -> None:
+        """Beside a published set, class folders are not read."""
+        if not (self._whole and self._published):
+            return
+        read = {os.path.dirname(key) for key in self.ledger.cases}  # noqa: PTH120
+        first, *others = self._published.values()
+        spare = set(first.photographs).intersection(*(folder.photographs for folder in others))
+        if left := sorted(file for file in spare if os.path.dirname(identity(file)) not in read):  # noqa: PTH120
+            message = f"{left[0]} has no label in {listing(list(self._published))}"
+            self.ledger.report("unlabelled", f"{message}, and is left out ({len(left)} in all).", False)
 
     def _check_description(self, tables: list[Table]) -> None:
         """A mistyped name would leave its column to be read some other way."""

@@ -30,7 +30,7 @@ from fundus_runtime.errors import DataError
 from fundus_runtime.photograph import find_photographs
 
 MAX_DEPTH = 100  # folders within folders
-_NOT_DATA = {"segmentationobject"}  # CVAT's second copy of each mask, with a colour for each shape
+_NOT_DATA = {"SegmentationObject"}  # CVAT's second copy of each mask, with a colour for each shape
 
 
 class Tree:
@@ -39,23 +39,24 @@ class Tree:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.top = as_text(Path(identity(root)).name)
-        self._depth = len(root.parts)
+        self._prefix = str(root / "_")[:-1] if root.parts else os.curdir + os.sep
 
     def folders(self, file: Path) -> tuple[str, ...]:
-        inside = file.parts[: self._depth] == self.root.parts and (self._depth or not file.is_absolute())
-        return tuple(
-            map(as_text, file.parts[self._depth : -1] if inside else self.name(file).split("/")[:-1])
-        )
+        return tuple(self.name(file).split("/")[:-1])
 
     def name(self, file: Path) -> str:
-        return as_text(os.path.relpath(file, self.root).replace(os.sep, "/"))
+        """The path from the root, with forward slashes."""
+        text = str(file)
+        inside = text.startswith(self._prefix) and ".." not in text[len(self._prefix) :]
+        name = text[len(self._prefix) :] if inside else os.path.relpath(text, self.root)
+        return as_text(name.replace(os.sep, "/"))
 
     @cached_property
     def documents(self) -> list[Path]:
         """Every file, whatever it holds."""
         found, seen = [], set()
         for folder, children, names in os.walk(self.root, followlinks=True):
-            if len(Path(folder).parts) - self._depth > MAX_DEPTH:
+            if folder[len(self._prefix) :].count(os.sep) >= MAX_DEPTH:
                 raise DataError(
                     f"{self.root} has folders more than {MAX_DEPTH} deep. Move the photographs up."
                 )
@@ -69,7 +70,7 @@ class Tree:
     @cached_property
     def images(self) -> list[Path]:
         files = map(Path, find_photographs([self.root])) if self.documents else ()
-        return [file for file in files if file.parent.name.lower() not in _NOT_DATA]
+        return [file for file in files if _NOT_DATA.isdisjoint(file.parts[-2:-1])]
 
 
 class DataFolder:
@@ -105,7 +106,8 @@ class DataFolder:
 
     @cached_property
     def masks(self) -> list[Path]:
-        apart = any(IMAGE_WORDS.intersection(name_words(n)) for f in self._images for n in self.folders(f))
+        names = {name for file in self._images for name in self.folders(file)}
+        apart = any(IMAGE_WORDS.intersection(name_words(name)) for name in names)
         stems = {name_key(file.stem) for file in self._images}
         masks = [file for file in self._images if self._is_mask(file, stems, apart)]
         return masks if len(masks) < len(self._images) else []
@@ -121,7 +123,7 @@ class DataFolder:
                 return False
             if MASK_WORDS.intersection(name_words(name)):
                 return True
-        return photographs_apart and label_key(gist(file.parent.name)) in vocabulary.MASKS
+        return photographs_apart and label_key(gist("".join(file.parts[-2:-1]))) in vocabulary.MASKS
 
     @cached_property
     def photographs(self) -> list[Path]:
@@ -129,6 +131,8 @@ class DataFolder:
         masks = set(self.masks)
         files = [file for file in self._images if file not in masks]
         copies = {file for file in files if self.facts(file).get("kind") == "copy"}
+        if not copies:
+            return files
         stems = {name_key(file.stem) for file in files if file not in copies}
         kept = []
         for file in files:
@@ -174,12 +178,15 @@ class DataFolder:
             file,
             name,
             self.source,
-            f"{self.source}/{id_key(patient) or name}",
+            self.group(patient) if patient else f"{self.source}/{name}",
             camera=facts.get("camera", "").casefold() or None,
             eye=eye or eye_of(facts.get("eye", "")) or named_eye,
             split=part_named(facts.get("split", "")),
             patient=patient or None,
         )
+
+    def group(self, patient: str) -> str:
+        return f"{self.source}/{id_key(patient)}"
 
     def add_masks(self, file: Path, masks: Mapping[str, tuple[MaskPart, ...]], place: str) -> None:
         known = self.ledger.cases.get(identity(file)) or self.case(file)

@@ -11,8 +11,8 @@ import numpy as np
 
 from fundus_runtime.data.case import Basis, Case, Interpretation, MaskPart, basis_of
 from fundus_runtime.data.folder import DataFolder
-from fundus_runtime.data.label_names import ANATOMY, label_key, listing, squeezed
-from fundus_runtime.data.mask_files import UNNAMED_MASK
+from fundus_runtime.data.label_names import ANATOMY, listing, squeezed
+from fundus_runtime.data.mask_files import UNNAMED_MASK, mask_name
 from fundus_runtime.data.masks import marked_pixels, mask_values
 from fundus_runtime.data.tables import read_text
 from fundus_runtime.data.verdicts import ABNORMAL, KIND_OF
@@ -34,12 +34,6 @@ class _Look:
     values: tuple[Value, ...]  # those that fill an area, but for the background
     nested: tuple[Value, Value] | None  # one patch with a second value inside it: the outer, then the inner
     normal: bool
-
-
-def mask_name(text: str) -> str:
-    """One spelling, where "OD" and "OC" can only be the optic disc and cup."""
-    key = label_key(text)
-    return {"od": "disc", "oc": "cup", "background": "ignore", "fondo": "ignore"}.get(key, key)
 
 
 def settle_masks(cases: list[Case], folder: DataFolder) -> list[Case]:

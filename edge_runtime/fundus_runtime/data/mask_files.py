@@ -20,6 +20,12 @@ from fundus_runtime.data.paths import (
 UNNAMED_MASK = "lesion"
 
 
+def mask_name(text: str) -> str:
+    """One spelling, where "OD" and "OC" can only be the optic disc and cup."""
+    key = label_key(text)
+    return {"od": "disc", "oc": "cup", "background": "ignore", "fondo": "ignore"}.get(key, key)
+
+
 def read_mask_folders(folder: DataFolder, listed_only: bool) -> None:
     """`listed_only`: a photograph that has no case yet gets one only from a mask that a rule names."""
     listed = mask_files_of(list(folder.ledger.cases.values()))
@@ -72,7 +78,7 @@ def _folder_name(mask: Path, photograph: Path, folder: DataFolder) -> str:
     mirrored = {gist(name) for name in folder.folders(photograph)}
     for name in reversed(folder.folders(mask)):
         if gist(name) and gist(name) not in mirrored and not folder_part(name):
-            return label_key(gist(name))
+            return mask_name(gist(name))
         if MASK_WORDS.intersection(name_words(name)):
             break
     return UNNAMED_MASK

@@ -9,8 +9,7 @@ from fundus_runtime.data.description import word_key
 from fundus_runtime.data.folder import DataFolder
 from fundus_runtime.data.label_names import ANATOMY
 from fundus_runtime.data.ledger import identity
-from fundus_runtime.data.mask_colours import mask_name
-from fundus_runtime.data.mask_files import UNNAMED_MASK
+from fundus_runtime.data.mask_files import UNNAMED_MASK, mask_name
 from fundus_runtime.data.outline_formats import Drawing, read_drawings
 from fundus_runtime.data.paths import table_part
 from fundus_runtime.data.table_cases import read_table

@@ -1,7 +1,6 @@
 """What the names of files and folders say: the patient, the eye, the part, or nothing."""
 
 import re
-from collections.abc import Iterable
 from functools import lru_cache
 from unicodedata import normalize
 
@@ -48,7 +47,7 @@ def as_text(name: str) -> str:
 
 def id_key(text: str) -> str:
     """Spreadsheets turn 007 into 7 or 7.0."""
-    match = re.fullmatch(r"#?0*(\d+)(?:[.,]0+)?", key := name_key(text))
+    match = re.fullmatch(r"#?0*(\d+)(?:[.,]0+)?", normalize("NFKC", key := name_key(text)))
     return match[1] if match else key
 
 
@@ -64,7 +63,8 @@ def gist(folder_name: str) -> str:
     return "_".join(w for w in spelling(name).split("_") if squeezed(w) not in _FILLER and not part_named(w))
 
 
-def mentioned_part(names: Iterable[str]) -> Part | None:
+@lru_cache(maxsize=4096)
+def mentioned_part(names: tuple[str, ...]) -> Part | None:
     """The last of the parts that these names mention, as "trainLabels" does."""
     mentioned = [part for name in names for word in tokens(name) if (part := part_named(word))]
     return mentioned[-1] if mentioned else None
@@ -74,7 +74,7 @@ def mentioned_part(names: Iterable[str]) -> Part | None:
 def folder_part(name: str) -> Part | None:
     """The part that a folder is named for, as "a. Training Set" and "val2017" are, but not "blood test"."""
     bare = re.sub(r"\d+", " ", name)
-    return None if gist(re.sub(r"^[. )]+", "", bare)) else mentioned_part([bare])
+    return None if gist(re.sub(r"^[. )]+", "", bare)) else mentioned_part((bare,))
 
 
 @lru_cache(maxsize=4096)

@@ -4,6 +4,7 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from fundus_runtime.data.case import Case, Interpretation, Survey
@@ -123,14 +124,13 @@ def _locate(path: Path, given: Description | None) -> tuple[Path, Path, Path, De
     """What to read, its folder, the file that may describe it, and its description."""
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises where a folder is locked)
         raise DataError(f"{path} does not exist. Name a folder of photographs, or a table beside them.")
-    if os.path.isdir(path):  # noqa: PTH112
-        root = path
-    elif path.suffix.lower() == ".toml":
-        stated, root = load_description(path)
+    if (is_folder := os.path.isdir(path)) or path.suffix.lower() == ".toml":  # noqa: PTH112
+        file = path / FILE_NAME if is_folder else path
+        stated, root = (given, path) if given and is_folder else load_description(file)
         if not os.path.isdir(root):  # noqa: PTH112
-            raise DataError(f"{path}: its folder {root} does not exist.")
-        return root, root, path, given or stated or Description()
-    elif path.suffix.lower() in (*TABLE_SUFFIXES, *OTHER_SPREADSHEETS, *OUTLINE_SUFFIXES, ".txt"):
+            raise DataError(f"{file}: its folder {root} does not exist.")
+        return root, root, file, given or stated or Description()
+    if path.suffix.lower() in (*TABLE_SUFFIXES, *OTHER_SPREADSHEETS, *OUTLINE_SUFFIXES, ".txt"):
         # IDRiD, PAPILA and COCO keep their labels in a folder beside that of the photographs.
         aside = any(
             word in squeezed(path.parent.name) for word in ("groundtruth", "clinicaldata", "annotations")
@@ -162,3 +162,6 @@ def _report_unlabelled(path: Path, cases: list[Case], ledger: Ledger) -> None:
     else:
         for case in bare:
             ledger.report("unlabelled", f"{case.path} has no label, and is left out.", blocking=False)
+    if fit := [case for case in cases if case.gradable and not is_labelled(replace(case, gradable=None))]:
+        message = f"{fit[0].path} is marked gradable, but has no other label ({len(fit)} in all)."
+        ledger.report("unlabelled", message, blocking=False)

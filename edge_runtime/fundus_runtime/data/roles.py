@@ -1,6 +1,7 @@
 """What a column can be for, and the names of columns that say so for certain."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -55,6 +56,8 @@ _BOOKKEEPING = phrases(
     "age, edad, sex, gender, sexo, género, ethnicity, race, date, dob, fecha, time, hora, iop, pio, va, av, "
     "acuity, agudeza, hba1c, bmi, weight, peso, duration, years, años, width, height, cdr, ratio"
 )
+# Certain as a class, but as a header they may be about anything, or about the patient.
+_VAGUE = phrases("other, others, otro, otra, otros, otras, control, controls, hypertensive")
 # Brackets that only repeat what is assumed, as in "DME (Y/N)".
 _LEGEND = re.compile(
     r"[(\[]\s*(0\s*(-|–|to|a)\s*4|icdr|0/1|1/0|y/n|(yes|s[ií])/no|(0\s*=\s*no\W+)?1\s*=\s*(yes|s[ií])"
@@ -101,10 +104,15 @@ def side_of(header: str) -> tuple[Eye | None, str]:
     return sides.pop(), " ".join(word for word in words if not eye_of(word) and word not in ("eye", "ojo"))
 
 
+def has_both_eyes(headers: Iterable[str]) -> bool:
+    return {side_of(header)[0] for header in headers} >= {"left", "right"}
+
+
 @lru_cache(maxsize=4096)
-def named_role(header: str) -> Role | None:
-    """What the header alone says. It may speak of one eye."""
-    eye, rest = side_of(_LEGEND.sub("", header))
+def named_role(header: str, sided: bool = True) -> Role | None:
+    """What the header alone says. If `sided`, it may speak of one eye."""
+    header = _LEGEND.sub("", header)
+    eye, rest = side_of(header) if sided else (None, header)
     role = _role(rest) if rest else None
     return role and replace(role, eye=eye)
 
@@ -146,9 +154,10 @@ def _label_role(header: str) -> Role | None:
         if meaning == "diabetic_retinopathy":
             return Role("grade", "dr_grade")
         return Role("grade", label_key(header)) if meaning in vocabulary.FINDINGS else None
+    if squeezed(subject) in _VAGUE:
+        return None
     if meaning and parse_meaning(meaning).normal:
         return Role("normal")
-    # "Other" may head a column of anything.
-    if meaning and meaning.split()[0] in vocabulary.FINDINGS and subject not in ("other", "otro", "otros"):
+    if meaning and meaning.split()[0] in vocabulary.FINDINGS:
         return Role("finding", meaning)
     return None

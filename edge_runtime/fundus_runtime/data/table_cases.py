@@ -6,13 +6,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from fundus_runtime.data.case import Eye, MaskPart
-from fundus_runtime.data.columns import Choice, choose_roles, is_spanish, report_roles
+from fundus_runtime.data.case import Eye, Interpretation, MaskPart, basis_of
+from fundus_runtime.data.column_cells import Choice
+from fundus_runtime.data.columns import choose_roles, is_in_spanish
 from fundus_runtime.data.folder import DataFolder, beside
 from fundus_runtime.data.label_columns import Cells, read_meanings
 from fundus_runtime.data.label_names import is_unknown, label_key, listing
 from fundus_runtime.data.ledger import identity
-from fundus_runtime.data.mask_files import UNNAMED_MASK
+from fundus_runtime.data.mask_files import UNNAMED_MASK, mask_name
 from fundus_runtime.data.meaning import Meaning, contradiction, joined
 from fundus_runtime.data.paths import gist, table_part
 from fundus_runtime.data.roles import OF_QUALITY, OF_THE_EYE, Role, side_of
@@ -37,8 +38,9 @@ def read_table(
     mentions = rows.mentions() if {role.kind for role in roles.values()} & {"image", "patient"} else []
     if not any(role.kind == "image" for role in roles.values()) and not any(one.files for one in mentions):
         message = f"{table.file} is no table of labels: none of {listing(list(roles))} names a photograph."
-        return ledger.report("unused", message, blocking=False)
-    report_roles(table, choices, folder)
+        ledger.report("unused", message, blocking=False)
+        return
+    _note_roles(table, choices, folder)
     rows.note_words()
     kept = {id(mention.row): mention.row for mention in mentions}
     labels = _Labels(replace(table, rows=list(kept.values())), choices, folder, normal, read_cell)
@@ -73,7 +75,19 @@ def read_table(
             f"Labels without a photograph are left out ({len(absent)} in all).",
             blocking=False,
         )
-    return None
+
+
+def _note_roles(table: Table, choices: Mapping[str, Choice], folder: DataFolder) -> None:
+    for column, choice in choices.items():
+        basis, filled = (
+            basis_of(choice.stated, choice.doubt),
+            sum(bool(row.cells[column]) for row in table.rows),
+        )
+        noted = Interpretation(str(table.file), "columns", column, str(choice.role), basis, filled)
+        folder.ledger.interpretations.append(noted)
+        if choice.doubt:
+            message = f"{table.file}: the column {column!r} {choice.doubt}. Best guess: {choice.role}."
+            folder.ledger.ask("unclear", message)
 
 
 def _is_claimed(mention: Mention, first: Mention, folder: DataFolder) -> bool:
@@ -114,7 +128,7 @@ class _Labels:
         alike: dict[Role, list[str]] = defaultdict(list)  # a column, and its twin for the other eye
         for column, role in self.columns.items():
             alike[replace(role, eye=None)].append(column)
-        spanish = is_spanish(table)
+        spanish = is_in_spanish(table)
         for role, columns in alike.items() if not read_cell else ():
             texts = [text for column in columns for text in cells[column].counts]
             for column in columns:
@@ -205,6 +219,6 @@ def _masks(
         near = (*folder.folders(row.file), *photograph.parts[:-1], role.name, f"{role.name}_masks")
         found = [exact] if exact and exact != photograph else folder.mask_index.find(text, near)
         if file := only_file(found, text, row, folder):
-            name = role.name or UNNAMED_MASK
+            name = mask_name(role.name) or UNNAMED_MASK
             masks[name] = (*masks.get(name, ()), MaskPart(file))
     return masks

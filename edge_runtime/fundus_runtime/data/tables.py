@@ -11,7 +11,7 @@ from pathlib import Path
 
 from fundus_runtime.data.description import Description
 from fundus_runtime.data.label_names import squeezed
-from fundus_runtime.data.roles import named_role, side_of
+from fundus_runtime.data.roles import has_both_eyes, named_role, side_of
 from fundus_runtime.errors import DataError
 from fundus_runtime.photograph.formats import EXTENSION
 
@@ -171,13 +171,12 @@ def _header_index(
     able = [
         index
         for index, cells in enumerate(lines)
-        if sum(map(bool, cells)) > 1
-        and not any(EXTENSION.fullmatch(cell[cell.rfind(".") :]) for cell in cells)
+        if sum(map(bool, cells)) > 1 and not any(map(has_extension, cells))
     ]
     if headers := [index for index in able if "image" in kinds(index)]:
         return max(headers, key=lambda index: len(kinds(index)))
     if headers := [
-        i for i in able if {"patient", "diagnosis"}.intersection(kinds(i)) or _has_both_eyes(lines[i])
+        i for i in able if {"patient", "diagnosis"}.intersection(kinds(i)) or has_both_eyes(lines[i])
     ]:
         return max(headers, key=lambda index: len(kinds(index)))
     first = next((i for i, cells in enumerate(lines) if any(map(find, filter(None, cells)))), None)
@@ -187,8 +186,9 @@ def _header_index(
     return max((index for index in reversed(able) if index < first), key=plain_names, default=-1)
 
 
-def _has_both_eyes(cells: list[str]) -> bool:
-    return {side_of(cell)[0] for cell in cells} >= {"left", "right"}
+def has_extension(text: str) -> bool:
+    """Whether it ends as a photograph's name does."""
+    return bool(EXTENSION.fullmatch(text[text.rfind(".") :]))
 
 
 def _with_eyes(header: list[str], above: list[str]) -> list[str]:

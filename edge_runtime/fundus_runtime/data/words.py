@@ -1,7 +1,7 @@
 """Reads the words of one column, or of one level of folders, and doubts those that are not certain."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -35,6 +35,9 @@ _ANSWERS = {
 }
 _QUALITY = by_phrase(vocabulary.QUALITY)
 _OF_DIABETES = {DR, "dr_grade", "macular_oedema", "maculopathy"}
+_SPANISH = phrases(
+    "imagen, archivo, foto, paciente, ojo, edad, diagnóstico, sin, sano, sanos, catarata, dmae, rdnp, rdp"
+)
 _LIST = re.compile(r"[,;|+，\n]|\s(?:with|con)\s|\s(?=(?:without|sin)\s)", re.IGNORECASE)
 _AND = re.compile(r"[/&]|\s(?:and|y)\s", re.IGNORECASE)
 _NUMBERED = re.compile(
@@ -90,6 +93,11 @@ def is_normal_word(text: str) -> bool:
     """True for "healthy", and for a finding that is denied, such as "no DR"."""
     known = known_word(_numbered(text)[1]) or ""
     return known.startswith(("normal", "no ", "dr_grade 0"))
+
+
+def is_spanish(texts: Iterable[str]) -> bool:
+    """There "RD" is diabetic retinopathy, and in English a retinal detachment."""
+    return any(_SPANISH.intersection(tokens(text)) for text in texts)
 
 
 def is_clinic_word(text: str) -> bool:
