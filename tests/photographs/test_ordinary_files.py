@@ -187,3 +187,15 @@ def test_links_are_followed_without_looping(tmp_path):
     (tmp_path / "clinic" / "gone.jpg").symlink_to(tmp_path / "nowhere")
     found = list(find_photographs([tmp_path / "clinic"]))
     assert found == [str(tmp_path / "clinic" / name) for name in ("card/eye.jpg", "gone.jpg")]
+
+
+def test_folders_may_be_nested_deeper_than_calls(tmp_path):
+    deep = tmp_path.joinpath(*"d" * 300)
+    deep.mkdir(parents=True)
+    (deep / "eye.jpg").touch()
+    script = (
+        "import sys; from fundus_runtime.photograph import find_photographs; sys.setrecursionlimit(200); "
+        "print(*find_photographs(sys.argv[1:]))"
+    )
+    found = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
+    assert found == f"{deep / 'eye.jpg'}\n"

@@ -16,31 +16,38 @@ def find_photographs(paths: Iterable[str | os.PathLike[str]]) -> Iterator[str]:
     """Each file as given, and the photographs below each folder in sorted order.
 
     Whatever might be a photograph but cannot be read is yielded too, so that opening it reports the cause.
+
+    Args:
+        paths: Files and folders.
+
+    Example:
+        >>> list(find_photographs(["clinic/"]))
+        ['clinic/001/left.jpg', 'clinic/001/right.jpg']
     """
     for path in (os.fspath(given) for given in paths):
         if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where a folder is locked)
-            yield from _walk(path, set())
+            yield from _walk(path)
         else:
             yield path
 
 
-def _walk(folder: str, seen: set[Path]) -> Iterator[str]:
-    real = Path(folder).resolve()
-    if real in seen:
-        return
-    seen.add(real)
-    try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-    except OSError:
-        yield folder
-        return
-    for entry in entries:
-        if entry.name.startswith(".") or entry.name.lower() in _JUNK:
-            continue
-        if os.path.isdir(entry.path):  # noqa: PTH112
-            yield from _walk(entry.path, seen)
-        elif _may_be_photograph(Path(entry.path)):
-            yield entry.path
+def _walk(top: str) -> Iterator[str]:
+    """A stack in place of recursion, since folders may be nested deeper than Python's calls."""
+    seen, stack = set(), [top]
+    while stack:
+        path = stack.pop()
+        if not os.path.isdir(path):  # noqa: PTH112
+            if _may_be_photograph(Path(path)):
+                yield path
+        elif (real := Path(path).resolve()) not in seen:
+            seen.add(real)
+            try:
+                names = sorted(os.listdir(path), reverse=True)  # noqa: PTH208 (paths stay as they were given)
+            except OSError:
+                yield path
+                continue
+            kept = (name for name in names if not name.startswith(".") and name.lower() not in _JUNK)
+            stack += (os.path.join(path, name) for name in kept)  # noqa: PTH118
 
 
 def _may_be_photograph(path: Path) -> bool:
