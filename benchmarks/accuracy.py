@@ -20,7 +20,7 @@ from fundus_runtime.evaluation.metrics import (
 )
 from fundus_runtime.evaluation.observe import observe
 from fundus_runtime.photograph import open_photograph
-from fundus_training.recipes.builtin.library import key
+from fundus_training.recipes.builtin.sets import key
 from fundus_training.run import open_run
 
 FIVE = ("glaucoma", "cataract", "amd", "myopia", "hypertensive_retinopathy")

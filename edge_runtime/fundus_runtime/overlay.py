@@ -79,7 +79,7 @@ def _evidence(activation: Region) -> Region:
 def _outline(picture: np.ndarray, region: Region, scale: float, colour: Colour, margin: float) -> None:
     """Draw a line that keeps `margin`, a share of the map's width, away from the region."""
     zoom = max(1, _TRACED // len(region.logits)) | 1
-    inside = (cv2.resize(region.logits, None, fx=zoom, fy=zoom) > 0).view(np.uint8)
+    inside: np.ndarray = (cv2.resize(region.logits, None, fx=zoom, fy=zoom) > 0).view(np.uint8)
     if reach := round(margin * len(inside)):
         inside = cv2.dilate(inside, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2))
     outlines = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_TC89_L1)[0]

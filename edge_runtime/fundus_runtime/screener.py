@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 from fundus_runtime.backends import Session, choose_backend, open_session
@@ -16,7 +17,7 @@ from fundus_runtime.disc import measure_disc
 from fundus_runtime.errors import BundleError, PhotographError
 from fundus_runtime.field import second_fields
 from fundus_runtime.parallel import map_in_order
-from fundus_runtime.photograph import Eye, Source, parse_eye
+from fundus_runtime.photograph import Eye, Source, parse_eye, source_name
 from fundus_runtime.reading import Reading
 from fundus_runtime.regions import Region
 from fundus_runtime.result import Result
@@ -26,6 +27,7 @@ from fundus_runtime.view import Retouch, View, frame_field, frame_square, load_v
 _MIN_DISC = 1 / 24  # of the field's diameter; a real disc is about 1/7 of a 45° field
 _MIN_DISC_IN_CROP = 1 / 5  # of the crop's side
 _MIN_RETINA = 100  # pixels across; anything smaller may be the red pupil of an outer eye
+_MAX_THREADS = 4  # for one photograph's networks
 _MIN_CROP = 48  # pixels across a disc crop
 
 
@@ -110,12 +112,13 @@ class Screener:
         eye: str | None = None,
         inverted: bool = False,
         retouch: Retouch | None = None,
+        threads: int = 1,
     ) -> Result:
-        """As `screen` on one thread, but a photograph that cannot be read gets the decision "error"."""
+        """As `screen`, but a photograph that cannot be read gets the decision "error"."""
         try:
-            return self._screen(photo, disc, parse_eye(eye), inverted, 1, retouch)
+            return self._screen(photo, disc, parse_eye(eye), inverted, threads, retouch)
         except PhotographError as error:
-            return Result("error", (str(error),), source=_name(photo), model=self._model)
+            return Result("error", (str(error),), source=source_name(photo), model=self._model)
 
     def screen_many(
         self,
@@ -135,8 +138,21 @@ class Screener:
             inverted: Turn each upright first.
             retouch: As in `screen`.
         """
-        screen = partial(self.try_screen, disc=disc, eye=parse_eye(eye), inverted=inverted, retouch=retouch)
-        return map_in_order(screen, photos, self.workers)
+        rest = iter(photos)
+        first = list(islice(rest, self.workers))
+        screen = partial(
+            self.try_screen,
+            disc=disc,
+            eye=parse_eye(eye),
+            inverted=inverted,
+            retouch=retouch,
+            threads=self.threads_each(len(first)),
+        )
+        return map_in_order(screen, chain(first, rest), self.workers)
+
+    def threads_each(self, photographs: int) -> int:
+        """The threads that each photograph's networks get when this many are screened at once."""
+        return min(max(self.workers // max(photographs, 1), 1), _MAX_THREADS)
 
     @contextmanager
     def sessions(self, threads: int | None = None) -> Iterator[dict[str, Session]]:
@@ -183,7 +199,7 @@ class Screener:
         outlines = reading.outlines(disc, cup) if verdict.findings else dict.fromkeys(self._masks)
         result = Result(
             **vars(verdict),
-            source=_name(photo),
+            source=source_name(photo),
             size=view.size,
             inverted=inverted,
             field_circle=view.circle,
@@ -282,7 +298,3 @@ def _is_cut(disc: Region, view: View) -> bool:
     assert view.circle is not None
     (x, y, across), (field_x, field_y, radius) = disc.circle(), view.circle
     return not view.filled and math.hypot(x - field_x, y - field_y) + across / 2 > 0.95 * radius
-
-
-def _name(photo: Source) -> str | None:
-    return os.fspath(photo) if isinstance(photo, str | os.PathLike) else None

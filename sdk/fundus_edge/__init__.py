@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fundus_runtime.builtin import SAMPLE_PHOTOGRAPH as SAMPLE_PHOTOGRAPH
     from fundus_runtime.bundle import load_bundle as load_bundle
     from fundus_runtime.card import model_card as model_card
+    from fundus_runtime.data import Description as Description
     from fundus_runtime.data import read_cases as read_cases
     from fundus_runtime.data.check import check_data as check_data
     from fundus_runtime.dust import find_dust as find_dust
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that screening never loads TensorFlow.
 _HOMES = {
     "SAMPLE_PHOTOGRAPH": "fundus_runtime.builtin",
+    "Description": "fundus_runtime.data",
     "FundusError": "fundus_runtime.errors",
     "PhotographError": "fundus_runtime.errors",
     "Result": "fundus_runtime.result",

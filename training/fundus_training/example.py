@@ -11,6 +11,8 @@ from fundus_training.design import MASK_STRIDE, Design
 
 Random = np.random.Generator
 UNKNOWN = -1.0
+RIGHT_EYE = "right_eye"
+_LEVEL = 0.75  # the cosine of a tilt
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Example:
     masks: Mapping[str, np.ndarray | None] = field(
         default_factory=dict
     )  # 0 to 255; None is known to be empty
+    nasal: tuple[float, float] | None = None  # the direction from the fovea to the disc, where it is known
 
     @property
     def size(self) -> int:
@@ -33,6 +36,17 @@ class Example:
         if pixels.dtype != np.uint8:
             pixels = cv2.convertScaleAbs(np.maximum(pixels, 0))
         return replace(self, pixels=pixels)
+
+    def mirrored(self) -> "Example":
+        masks = {name: mask if mask is None else cv2.flip(mask, 1) for name, mask in self.masks.items()}
+        nasal = self.nasal and (-self.nasal[0], self.nasal[1])
+        return Example(cv2.flip(self.pixels, 1), cv2.flip(self.inside, 1), self.labels, masks, nasal)
+
+    def target(self, name: str) -> float:
+        """A label's value. An eye has a side only while it lies roughly level."""
+        if name == RIGHT_EYE and self.nasal and abs(self.nasal[0]) > _LEVEL:
+            return float(self.nasal[0] > 0)
+        return self.labels.get(name, UNKNOWN)
 
     def colour(self) -> np.ndarray:
         """The field's mean red, green and blue."""
@@ -48,7 +62,7 @@ def to_batch(examples: Sequence[Example], design: Design) -> tuple[np.ndarray, n
     pixels = np.stack(
         [prepare(cv2.copyTo(one.pixels, one.inside), one.inside, design.steps) for one in examples]
     )
-    scores = [[one.labels.get(name, UNKNOWN) for name in design.scores] for one in examples]
+    scores = [[one.target(name) for name in design.scores] for one in examples]
     cells = examples[0].size // MASK_STRIDE
     masks = np.full((len(examples), cells, cells, len(design.masks)), UNKNOWN, np.float32)
     for row, one in enumerate(examples):

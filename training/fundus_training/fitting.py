@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fundus_training.augment.resave import resave
+from fundus_training.augment.resave import copy_of
 from fundus_training.design import Design
 from fundus_training.example import Draw, Example, Random, to_batch
 from fundus_training.framework import keras, tf
@@ -27,7 +27,7 @@ class Phase:
     size: int | None = None  # None: the design's
     frozen: int = 0  # stages of the trunk
     mask_gain: float = 1.0  # a new mask head has few inputs and far to go, so it needs longer strides
-    twins: int = 0  # examples of a batch that come again in another file format, and must score the same
+    twins: int = 0  # examples of a batch that come again as altered copies, and must score the same
 
 
 def fit(
@@ -79,13 +79,13 @@ def _fit_phase(
     def batch(random: Random, count: int) -> tuple[np.ndarray, ...]:
         twins = min(phase.twins, count // 2)
         examples = [draw(random, size) for _ in range(count - twins)]
-        return to_batch([*examples, *(resave(random, one) for one in examples[:twins])], design)
+        return to_batch([*examples, *(copy_of(random, one) for one in examples[:twins])], design)
 
     def loss(pixels: Any, scores: Any, masks: Any, training: bool = True) -> Any:
         outputs = graph.model(tf.cast(pixels, tf.float32), training=training)
         value = supervised_loss(design, outputs, scores, masks)
         if training and phase.twins:
-            value += twin_loss(outputs, min(phase.twins, pixels.shape[0] // 2))
+            value += twin_loss(design, outputs, min(phase.twins, pixels.shape[0] // 2))
         return value
 
     held_loss = tf.function(partial(loss, training=False), reduce_retracing=True)

@@ -22,6 +22,7 @@ OPTIMISERS: dict[str, Callable[[float], Any]] = {
 }
 DECAYS = ("cosine", "plateau", "none")
 _PLATEAU = 5
+_AVERAGE_EVERY = 10  # steps
 _CHECKPOINT_SECONDS = 30
 
 
@@ -40,6 +41,8 @@ class Schedule:
     patience: int | None = None  # stop after this many checks without a gain
     optimiser: str = "adam"
     decay: str = "cosine"
+    weight_decay: float = 0.0  # of kernels, times the rate
+    averaged: float = 0.0  # the result is a moving average of the weights, over about this share of the steps
 
     def scaled(self, budget: float) -> "Schedule":
         return replace(self, steps=max(2, round(self.steps * budget)))
@@ -108,6 +111,9 @@ def optimise(
         gradients, _ = tf.clip_by_global_norm(tape.gradient(value, model.trainable_variables), 10.0)
         pairs = zip(gradients, model.trainable_variables, strict=True)
         optimiser.apply_gradients([pair for pair in pairs if pair[0] is not None])
+        for kernel in model.trainable_variables if schedule.weight_decay else ():
+            if kernel.shape.rank > 1:
+                kernel.assign(kernel * (1 - schedule.weight_decay * optimiser.learning_rate))
         return value
 
     take_step = tf.function(
@@ -123,6 +129,10 @@ def optimise(
             if not math.isfinite(value):
                 raise FloatingPointError(f"{title}: the loss is {value} at step {state.step}.")
             state.step += 1
+            if schedule.averaged and (state.step % _AVERAGE_EVERY == 0 or state.step == schedule.steps):
+                state.average(
+                    min(1.0, _AVERAGE_EVERY / (schedule.averaged * min(schedule.steps, 2 * state.step)))
+                )
             recent = value if math.isnan(recent) else 0.98 * recent + 0.02 * value
             due = (
                 state.step % math.ceil(schedule.steps / schedule.checks) == 0 or state.step == schedule.steps
@@ -175,6 +185,12 @@ class _State:
             self.stale, self.lowest, self.best = 0, validation_loss, self.model.get_weights()
         elif self.stale % _PLATEAU == 0:
             self.plateaus += 1
+
+    def average(self, share: float) -> None:
+        weights = self.model.get_weights()
+        self.best = [
+            old + share * (new - old) for old, new in zip(self.best or weights, weights, strict=True)
+        ]
 
     def save(self, path: Path) -> None:
         groups = {"model": self.model.get_weights(), "adam": self.optimiser.get_weights(), "best": self.best}

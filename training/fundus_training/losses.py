@@ -3,6 +3,7 @@
 from typing import Any
 
 from fundus_training.design import Design
+from fundus_training.example import RIGHT_EYE
 from fundus_training.framework import tf
 
 _SMOOTHING = 0.01  # clinic labels are sometimes wrong
@@ -44,14 +45,11 @@ def mark_loss(lesions: Any, logits: Any) -> Any:
     return short / tf.maximum(tf.reduce_sum(marked, (1, 2, 3)), 1)
 
 
-def twin_loss(outputs: dict[str, Any], twins: int) -> Any:
-    """How far the batch's last examples score from its first, of which they are copies. The same for all."""
-    (scores, twin_scores), (maps, twin_maps) = (
-        (tf.stop_gradient(outputs[name][:twins]), outputs[name][-twins:]) for name in ("scores", "maps")
-    )
+def twin_loss(design: Design, outputs: dict[str, Any], twins: int) -> Any:
+    """How far the batch's last examples score from its first, of which they are mirrored copies."""
+    scores, twin_scores = tf.stop_gradient(outputs["scores"][:twins]), outputs["scores"][-twins:]
     apart = 0.02 * (scores - twin_scores) ** 2 + 3 * (tf.sigmoid(scores) - tf.sigmoid(twin_scores)) ** 2
-    apart += 4 * tf.reduce_mean((tf.sigmoid(maps) - tf.sigmoid(twin_maps)) ** 2, (1, 2))
-    return tf.reduce_sum(apart) / max(twins, 4)
+    return tf.reduce_sum(apart * [float(name != RIGHT_EYE) for name in design.scores]) / max(twins, 4)
 
 
 def _with_shared_slope(scores: Any, maps: Any) -> Any:

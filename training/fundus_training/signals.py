@@ -12,10 +12,19 @@ _TITLES = {
     "dr_grade>=2": "diabetic retinopathy",
     "dr_grade>=4": "proliferative diabetic retinopathy",
     "amd": "age-related macular degeneration",
+    "wet_amd": "wet age-related macular degeneration",
     "myopia": "pathological myopia",
+    "vascular_occlusion": "retinal vein or artery occlusion",
+    "artery_occlusion": "retinal artery occlusion",
+    "disc_swelling": "swelling of the optic disc",
 }
-_URGENT = ("toxoplasmosis_active", "dr_grade>=4")
-_DETAILS = {"toxoplasmosis_active": "toxoplasmosis"}
+_DETAILS = {
+    "toxoplasmosis_active": "toxoplasmosis",
+    "wet_amd": "amd",
+    "artery_occlusion": "vascular_occlusion",
+    "disc_swelling": "other_abnormality",
+}
+_URGENT = (*_DETAILS, "dr_grade>=4", "retinal_detachment")
 _GRADED_FINDINGS = {"dr_grade": ("diabetic_retinopathy", 2)}
 
 

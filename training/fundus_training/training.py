@@ -20,6 +20,7 @@ from fundus_training.methods.experiment import experiment
 from fundus_training.methods.method import Method, read_method
 from fundus_training.recipe_files import recipe_file
 from fundus_training.recipes import distilled, recipe_named
+from fundus_training.recipes.builtin.sets import read_sets
 from fundus_training.run import Run, Settings, open_run, write_json
 from fundus_training.weights import save_weights
 
@@ -116,8 +117,12 @@ def _prepare(folder: Path, settings: Settings, method: Method | None) -> None:
 
 
 def _new_run(folder: Path, settings: Settings, method: Method | None) -> Run:
-    cases = read_cases(settings.data, settings.normal)
-    cases = _left_in(group_cases(cases, progress_bar) if settings.match_eyes else cases, settings.leave_out)
+    if settings.recipe == "builtin":
+        cases = read_sets(settings.data, folder / "cache")
+    else:
+        cases = read_cases(settings.data, settings.normal)
+        cases = group_cases(cases, progress_bar) if settings.match_eyes else cases
+    cases = _left_in(cases, settings.leave_out)
     parts = split_cases(cases)
     if not parts["train"] or not parts["validation"]:
         raise DataError(

@@ -21,7 +21,7 @@ def second_fields(rgb: np.ndarray, field: Field) -> list[Field]:
         return _beside(rgb, (left, top, right, bottom), _SMALLEST_SECOND * field.side) or _opposite(
             rgb, field
         )
-    found = [field for box in halves if (field := _field_in(rgb, box))]
+    found = [half for box in halves if (half := _field_in(rgb, box))]
     return found if len(found) == 2 else []
 
 

@@ -52,14 +52,14 @@ def warp(
     masks = {
         name: mask if mask is None else move(mask, cv2.INTER_LINEAR) for name, mask in example.masks.items()
     }
-    return Example(
-        move(pixels, cv2.INTER_LINEAR), move(example.inside, cv2.INTER_NEAREST), example.labels, masks
-    )
+    x, y = np.linalg.solve(linear / step, example.nasal or (0, 0))
+    inside, nasal = move(example.inside, cv2.INTER_NEAREST), example.nasal and (float(x), float(y))
+    return Example(move(pixels, cv2.INTER_LINEAR), inside, example.labels, masks, nasal)
 
 
 def reframe(random: Random, example: Example, size: int) -> Example:
     """Turn, mirror and zoom a whole photograph, and give it another camera's outline."""
-    if example.inside[0].mean() > 200:
+    if example.inside[0].mean() > 240:
         return reframe_crop(random, example, size)  # it fills its frame, so there is no outline to change
     zoom = 1 + abs(random.normal(0, 0.08)) if random.random() < 0.7 else 1.0
     x, y = random.uniform(-0.7, 0.7, 2) * (1 - 1 / zoom)
@@ -76,7 +76,7 @@ def reframe_crop(
     if example.inside.mean() > 250:  # a blank line at the edge would be reflected into the picture
         trim = (slice(example.size // 100, -1 - example.size // 100),) * 2
         masks = {name: mask if mask is None else mask[trim] for name, mask in example.masks.items()}
-        example = Example(example.pixels[trim], example.inside[trim], example.labels, masks)
+        example = replace(example, pixels=example.pixels[trim], inside=example.inside[trim], masks=masks)
     zoom *= log_uniform(random, 0.82, 1.2)
     x, y = centre + random.normal(0, 0.06, 2) / zoom
     angle, stretch = random.normal(180 * (random.random() < 0.3), 12), log_uniform(random, 0.95, 1.05)

@@ -11,7 +11,7 @@ from fundus_training.example import Example, Random
 
 
 def out_of_focus(random: Random, example: Example) -> Example:
-    sigma = log_uniform(random, 0.006, 0.04) * example.size
+    sigma = log_uniform(random, 0.0042, 0.03) * example.size
     kind = random.random()
     if kind < 0.2:  # a shaking hand
         length = int(min(5 * sigma, example.size / 6)) | 1
@@ -82,6 +82,32 @@ DEFECTS: dict[str, Callable[[Random, Example], Example]] = {
 }
 
 
+def shadow_at(random: Random, example: Example, x: float, y: float) -> Example:
+    """A small pupil's shadow. Only the lens's own stray light is left in it, so it is black or blue-grey."""
+    stray = (
+        np.array([0.55, 0.8, 0.85])
+        * random.uniform(0.8, 1.2, 3)
+        * random.uniform(0, 0.6)
+        * example.colour().max()
+    )
+    alpha = _patch(random, example.size, x, y) * random.uniform(0.9, 1)
+    return example.painted(grain(random, mix(example.pixels, stray, alpha), random.uniform(0, 1)))
+
+
+def flare_at(random: Random, example: Example, x: float, y: float) -> Example:
+    light = np.array([random.uniform(0.65, 1), 1, random.uniform(0.6, 1)]) * random.uniform(190, 255)
+    return example.painted(
+        mix(example.pixels, light, _patch(random, example.size, x, y) * random.uniform(0.85, 1))
+    )
+
+
+def _patch(random: Random, size: int, x: float, y: float) -> np.ndarray:
+    """1 over at least the macula, fading to 0 round it."""
+    away = distance(size, x, y) * (1 + random.uniform(0, 0.15) * clouds(random, size, 4))
+    fade = np.clip((away - random.uniform(0.17, 0.45)) / random.uniform(0.15, 0.55), 0, 1)
+    return 1 - fade**2 * (3 - 2 * fade)
+
+
 def haze(random: Random, example: Example) -> Example:
     """A cloudy lens: unlike defocus, it scatters light, so it also takes away contrast and colour."""
     colour = example.colour()
@@ -96,5 +122,5 @@ def haze(random: Random, example: Example) -> Example:
         np.full(example.inside.shape, random.uniform(0.3, 0.8)),
     )
     direct = blur(example.pixels, random.uniform(0.001, 0.006) * example.size)
-    veil = random.uniform(0.65, 0.9) + 0.06 * clouds(random, example.size, 4)
+    veil = random.uniform(0.58, 0.9) + 0.06 * clouds(random, example.size, 4)
     return example.painted(grain(random, mix(direct, scattered, veil), random.uniform(0.3, 1.5)))

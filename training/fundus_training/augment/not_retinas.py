@@ -11,6 +11,7 @@ import numpy as np
 from fundus_runtime.photograph import find_photographs, open_photograph
 from fundus_training.augment.camera import outline
 from fundus_training.augment.paint import blur, clouds, distance, grain, log_uniform, mix, recompress
+from fundus_training.augment.tissue import tissue
 from fundus_training.example import Example, Random
 
 _PACKAGED = {
@@ -33,11 +34,12 @@ def find_pictures(folders: Sequence[Path] = ()) -> list[Path]:
 
 def not_a_retina(random: Random, pictures: Sequence[Path], size: int) -> Example:
     kind = random.random()
-    if kind < 0.68:
+    if kind < 0.45:
         pixels = _crop(random, _picture(pictures[int(random.integers(len(pictures)))]), size)
     else:
-        pixels = (_glow if kind < 0.82 else _outer_eye if kind < 0.94 else _pattern)(random, size)
-    if not 0.68 <= kind < 0.82 and random.random() < 0.55:
+        draw = _pattern if kind < 0.49 else _outer_eye if kind < 0.59 else _glow if kind < 0.68 else tissue
+        pixels = draw(random, size)
+    if kind < 0.59 and random.random() < 0.55:
         pixels = _tint(random, pixels)
     if random.random() < 0.4:
         pixels = mix(pixels, np.zeros(3), distance(size) ** 2 * random.uniform(0.2, 0.8))
@@ -50,7 +52,7 @@ def not_a_retina(random: Random, pictures: Sequence[Path], size: int) -> Example
         inside = np.zeros_like(inside)
         inside[margin : size - margin] = 255
         inside = inside if random.random() < 0.7 else inside.T.copy()
-    return Example(pixels, inside, {"retina": 0.0})
+    return Example(pixels, inside, {"retina": 0.0, "vessels": 0.0}, {"disc": None})
 
 
 @cache

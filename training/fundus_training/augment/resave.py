@@ -1,4 +1,4 @@
-"""The same photograph after another file format has had its way with it."""
+"""The same photograph after another file format or program has had its way with it."""
 
 import io
 
@@ -6,7 +6,14 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from fundus_training.augment.artefacts import equalise, shrink, soften
 from fundus_training.example import Example, Random
+
+
+def copy_of(random: Random, example: Example) -> Example:
+    """A copy that must get the same answers: mirrored, and saved again, equalised, softened or shrunk."""
+    changes = (resave, resave, equalise, shrink, soften)
+    return changes[random.integers(len(changes))](random, example).mirrored()
 
 
 def resave(random: Random, example: Example) -> Example:

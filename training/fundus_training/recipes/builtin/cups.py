@@ -4,13 +4,12 @@ cups.csv has a vision-language model's estimate of each vertical cup-to-disc rat
 `x` and `y` move the cup towards the disc's palest part, in widths and heights of the disc.
 """
 
-import csv
-from pathlib import Path
-
 import cv2
 import numpy as np
 
-_ROWS = csv.DictReader(Path(__file__).with_suffix(".csv").read_text("utf-8").splitlines())
+from fundus_training.recipes.builtin.sets import model_labels
+
+_ROWS = model_labels("cups.csv").values()
 CUPS = {row["photograph"]: (float(row["ratio"]), float(row["x"]), float(row["y"])) for row in _ROWS}
 
 

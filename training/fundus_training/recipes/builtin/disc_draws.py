@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -13,8 +14,10 @@ from fundus_training.augment.not_retinas import not_a_retina
 from fundus_training.augment.paint import log_uniform
 from fundus_training.example import Draw, Example, Random
 from fundus_training.recipes.builtin.cups import CUPS, cup_within
-from fundus_training.recipes.builtin.library import Library, is_hazy, key
+from fundus_training.recipes.builtin.labels import is_clear
+from fundus_training.recipes.builtin.library import Library
 from fundus_training.recipes.builtin.relabelling import disc_circle, spoil
+from fundus_training.recipes.builtin.sets import key
 from fundus_training.sampling import Urn, mixture
 
 
@@ -25,18 +28,21 @@ def disc_draw(library: Library, pictures: Sequence[Path], disc_crop: float) -> D
 class _Discs:
     def __init__(self, library: Library, pictures: Sequence[Path], disc_crop: float) -> None:
         self._library, self._pictures, self._crop = library, pictures, disc_crop
-        self._crops = Urn([case for case in library.cases if case.view == "disc"])
+        crops = [case for case in library.cases if case.view == "disc"]
+        self._outlined_crops = Urn([case for case in crops if case.masks])
+        self._crops = Urn([case for case in crops if not case.masks])
         self._outlined = Urn(library.where(lambda case: case.masks.get("disc")))
-        found = library.where(lambda case: key(case) in library.discs)
-        self._found = Urn(found, [5 if case.labels.get("glaucoma") else 1 for case in found])
-        self._clear = Urn([case for case in found if not is_hazy(case)])
+        found = library.where(lambda case: library.disc(case) and case.source != "aptos")
+        self._found = Urn(found, [7 if case.labels.get("glaucoma") else 1 for case in found])
+        self._clear = Urn([case for case in found if is_clear(case)])
         self._cupped = Urn(
-            library.where(lambda c: key(c) in CUPS and (key(c) in library.discs or c.masks.get("disc")))
+            library.where(lambda c: key(c) in CUPS and (library.disc(c) or c.masks.get("disc")))
         )
 
     def draw(self) -> Draw:
         shares: list[tuple[float, Draw, object]] = [
-            (32, self._given, self._crops),
+            (20, partial(self._given, self._outlined_crops), self._outlined_crops),
+            (16, partial(self._given, self._crops), self._crops),
             (6, lambda random, size: self._cut(random, self._outlined, size), self._outlined),
             (9, lambda random, size: self._cut(random, self._cupped, size), self._cupped),
             (40, lambda random, size: self._cut(random, self._found, size), self._found),
@@ -46,9 +52,9 @@ class _Discs:
         ]
         return mixture([(share, draw) for share, draw, possible in shares if possible])
 
-    def _given(self, random: Random, size: int) -> Example:
-        example = reframe_crop(random, self._library.load(self._crops(random)), size, zoom=0.95)
-        example = self._without_echoes(example)
+    def _given(self, urn: Urn[Case], random: Random, size: int) -> Example:
+        example = reframe_crop(random, self._library.load(urn(random)), size, zoom=0.95)
+        example = self._without_echoes(example) if example.masks.get("disc") is not None else example
         if random.random() < 0.35:  # as coarse as a small photograph's: sharpness must not mean glaucoma
             side = int(log_uniform(random, 0.45, 1) * size)
             small = cv2.resize(example.pixels, (side, side), interpolation=cv2.INTER_AREA)

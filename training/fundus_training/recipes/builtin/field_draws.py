@@ -1,7 +1,8 @@
 """What the built-in field network sees: real photographs, and model-labelled ones made from them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -9,78 +10,133 @@ import numpy as np
 
 from fundus_runtime.data.case import Case
 from fundus_training.augment import defects
+from fundus_training.augment.artefacts import shrink, with_artefacts
 from fundus_training.augment.camera import other_camera, outline, reframe, warp
 from fundus_training.augment.lesions import graft, random_region, sprinkle
 from fundus_training.augment.not_retinas import not_a_retina
+from fundus_training.augment.tissue import tissue
 from fundus_training.example import Draw, Example, Random
-from fundus_training.recipes.builtin.library import DISEASES, DR_LESIONS, DR_LEVELS, Library, is_hazy, key
-from fundus_training.recipes.builtin.relabelling import absences, disc_circle, relabelled, spoil
+from fundus_training.recipes.builtin.balance import by_need, within_cameras
+from fundus_training.recipes.builtin.labels import (
+    CATCH_ALL,
+    DISEASES,
+    MILD,
+    QUALITY,
+    REFERABLE,
+    SEVERE,
+    is_clear,
+    is_unfit,
+)
+from fundus_training.recipes.builtin.library import DR_LESIONS, Library
+from fundus_training.recipes.builtin.relabelling import (
+    absences,
+    disc_circle,
+    fovea,
+    oedema_of,
+    relabelled,
+    spoil,
+    spoil_macula,
+    without,
+)
 from fundus_training.sampling import Urn, balanced, mixture
 
-_FOVEA_DISTANCE = 2.5  # from the disc's centre, in disc diameters
-# How often an ODIR eye is shown, against a normal one: most for signs that are both rare and hard to learn.
-_NEEDS = {"amd": 3, "glaucoma": 2.6, "hypertensive_retinopathy": 2.6, "other_abnormality": 1.8, "myopia": 1.1}
-_NEEDS |= {"cataract": 1.6, DR_LEVELS[0]: 0.7, DR_LEVELS[1]: 1.7, DR_LEVELS[3]: 4}
+# How often a healthy eye of each set hosts a made-up lesion or defect, against one of ODIR's.
+_HOST_WEIGHTS = {"eyepacs": 3, "mexico": 2.5, "idrid": 2, "otfid": 3, "jsiec": 6}
 
 
-def field_draw(library: Library, pictures: Sequence[Path], gate: float = 1) -> Draw:
-    """`gate` above 1 shows more of the hardest choice: a dense cataract, or no retina at all."""
-    return _Fields(library, pictures).draw(gate)
+def field_draw(library: Library, pictures: Sequence[Path], shares: Mapping[str, float]) -> Draw:
+    """`shares` says how often each kind of example comes, by the names in `_Fields.draws`."""
+    draws = _Fields(library, pictures).draws()
+    return mixture([(share, draws[name]) for name, share in shares.items() if share and name in draws])
 
 
-def _need(case: Case) -> float:
-    return max((need for name, need in _NEEDS.items() if case.labels.get(name)), default=1)
+def _photographed(random: Random, example: Example) -> Example:
+    return other_camera(random, with_artefacts(random, example))
 
 
 class _Fields:
     def __init__(self, library: Library, pictures: Sequence[Path]) -> None:
         self._library, self._pictures = library, pictures
         where = library.where
-        self._odir = Urn(odir := where(lambda case: case.source == "odir"), [_need(case) for case in odir])
-        self._idrid = balanced(where(lambda case: case.source == "idrid"), 0.3)
-        self._otfid = balanced(where(lambda case: case.source == "otfid"), 0.3)
-        self._cataracts = Urn(where(lambda case: case.labels.get("cataract")))
+        clear = where(is_clear)
         self._scars = Urn(where(lambda case: case.masks.get("toxoplasmosis")))
         self._healthy_children = Urn(where(lambda case: case.source == "otfid" and case.normal))
         self._outlined = Urn(where(lambda case: all(case.masks.get(name) for name in DR_LESIONS)))
-        self._normal = self._across_cameras(where(lambda case: case.normal))
-        self._clear = self._across_cameras(where(lambda case: not is_hazy(case)))
-        self._aimed = Urn(
-            where(lambda case: not is_hazy(case) and case.source != "otfid" and key(case) in library.discs)
-        )
+        self._normal = self._across_cameras([c for c in clear if library.labels(c).get(CATCH_ALL) is False])
+        self._clear = self._across_cameras(clear)
+        self._aimed = Urn([case for case in clear if case.source != "otfid" and library.disc(case)])
 
     @staticmethod
     def _across_cameras(cases: Sequence[Case]) -> Urn[Case]:
-        return Urn(cases, [{"odir": 1, "idrid": 2, "otfid": 4}.get(case.source, 1) for case in cases])
+        return Urn(cases, [_HOST_WEIGHTS.get(case.source, 1) for case in cases])
 
-    def draw(self, gate: float) -> Draw:
-        def real(urn: Urn[Case]) -> Draw:
-            return lambda random, size: other_camera(
-                random, self._control(random, self._framed(random, urn, size))
-            )
+    def draws(self) -> dict[str, Draw]:
+        """Those for which there are photographs."""
+        where = self._library.where
 
-        shares: list[tuple[float, Draw, object]] = [
-            (58, real(self._odir), self._odir),
-            (5, real(self._idrid), self._idrid),
-            (1.5, real(self._outlined), self._outlined),
-            (8.5, real(self._otfid), self._otfid),
-            (6.5, self._scarred, self._scars and self._normal),
-            (8, self._sprinkled, self._outlined and self._normal),
-            (1, self._hazy, self._normal),
-            (5.5, lambda random, size: spoil(random, real(self._clear)(random, size)), self._clear),
-            (2.5, self._narrowed, self._aimed),
-            (2.5 * (gate - 1), real(self._cataracts), self._cataracts),
-            (4 * gate, lambda random, size: not_a_retina(random, self._pictures, size), True),
+        def of(source: str) -> list[Case]:
+            return where(lambda case: case.source == source)
+
+        real = {
+            "odir": by_need(of("odir")),
+            "eyepacs": within_cameras(of("eyepacs")),
+            "aptos": within_cameras(of("aptos")),
+            "mexico": Urn([case for case in of("mexico") if not is_unfit(case)]),
+            "idrid": balanced(of("idrid"), 0.3),
+            "otfid": balanced(of("otfid"), 0.3),
+            "jsiec": balanced(of("jsiec"), 0.5),
+            "jsiec_healthy": Urn([case for case in of("jsiec") if case.normal]),
+            "outlined": self._outlined,
+            "cataracts": Urn(where(lambda case: case.labels.get("cataract"))),
+        }
+        unfit = self._across_cameras(where(is_unfit))
+        made: list[tuple[str, Draw, object]] = [
+            ("unfit", partial(self._unfit, unfit), unfit),
+            ("scarred", self._scarred, self._scars and self._normal),
+            ("sprinkled", self._sprinkled, self._outlined and self._normal),
+            ("hazy", self._hazy, self._normal),
+            ("tiny", self._tiny, self._clear),
+            ("spoiled", self._spoiled, self._clear),
+            ("narrowed", self._narrowed, self._aimed),
+            ("wiped", self._wiped, self._clear),
+            ("not_retinas", lambda random, size: not_a_retina(random, self._pictures, size), True),
         ]
-        return mixture([(share, draw) for share, draw, possible in shares if possible])
+        draws: dict[str, Draw] = {name: partial(self._real, urn) for name, urn in real.items() if urn}
+        return draws | {name: draw for name, draw, possible in made if possible}
+
+    def _real(self, urn: Urn[Case], random: Random, size: int) -> Example:
+        return _photographed(random, self._control(random, self._framed(random, urn, size)))
+
+    def _unfit(self, urn: Urn[Case], random: Random, size: int) -> Example:
+        """Left as dark as it is, since another exposure could make it gradable."""
+        return with_artefacts(random, self._framed(random, urn, size))
+
+    def _tiny(self, random: Random, size: int) -> Example:
+        """As coarse as APTOS's copies, so that coarseness does not stand for that set's labels."""
+        example = shrink(random, self._framed(random, self._normal, size), 0.35, 0.55)
+        return other_camera(random, without(example, *QUALITY))
+
+    def _spoiled(self, random: Random, size: int) -> Example:
+        example = _photographed(random, self._framed(random, self._clear, size))
+        return (spoil_macula if random.random() < 0.35 else spoil)(random, example)
+
+    def _wiped(self, random: Random, size: int) -> Example:
+        """A retina's colours and light on other tissue, so that only a disc or vessels tell them apart."""
+        example = self._framed(random, self._clear, size)
+        coarse = cv2.resize(example.pixels, (48, 48), interpolation=cv2.INTER_AREA)
+        ground = cv2.resize(cv2.blur(cv2.medianBlur(coarse, 15), (5, 5)), (size, size))
+        labels = {"retina": 0.0, "vessels": 0.0}
+        return other_camera(
+            random, Example(tissue(random, size, ground), example.inside, labels, {"disc": None})
+        )
 
     def _framed(self, random: Random, urn: Urn[Case], size: int) -> Example:
         return reframe(random, self._library.load(urn(random)), size)
 
     def _control(self, random: Random, example: Example) -> Example:
         """Now and then, a healthy patch from the toxoplasmosis cameras in an eye with no disease."""
-        diseased = any(example.labels.get(name) for name in (*DISEASES, *DR_LEVELS))
-        if diseased or not self._healthy_children or random.random() > 0.12:
+        diseased = any(example.labels.get(name) for name in DISEASES)
+        if diseased or not self._healthy_children or random.random() > 0.1:
             return example
         donor = self._library.load(self._healthy_children(random))
         region = random_region(random, donor)
@@ -103,39 +159,35 @@ class _Fields:
         host, donor = self._framed(random, self._normal, size), self._library.load(self._scars(random))
         scarred, scar = self._grafted(random, host, donor, np.asarray(donor.masks["toxoplasmosis"]))
         if cv2.countNonZero(scar) < size**2 / 1000:
-            return other_camera(random, host)
+            return _photographed(random, host)
         active = {"toxoplasmosis_active": 0.0} if donor.labels.get("toxoplasmosis_active") == 0 else {}
         scarred = replace(scarred, masks={**scarred.masks, "toxoplasmosis": scar})
-        return other_camera(random, relabelled(scarred, toxoplasmosis=1.0, **active))
+        return _photographed(random, relabelled(scarred, toxoplasmosis=1.0, other_abnormality=1.0, **active))
 
     def _sprinkled(self, random: Random, size: int) -> Example:
         host = self._framed(random, self._normal, size)
         diabetic = sprinkle(random, host, self._library.load(self._outlined(random)), DR_LESIONS)
         area = sum(mask.mean() / 255 for name in DR_LESIONS if (mask := diabetic.masks[name]) is not None)
-        labels = {name: value for name, value in host.labels.items() if name not in DR_LEVELS[:3]}
-        labels |= dict.fromkeys(DR_LEVELS[:2], 1.0) if area > 1.5e-4 else {}
-        return other_camera(random, replace(diabetic, labels=labels))
+        diabetic = without(diabetic, MILD, REFERABLE, SEVERE, CATCH_ALL, "macular_oedema")
+        labels = dict.fromkeys((MILD, REFERABLE, CATCH_ALL) if area > 1.5e-4 else (), 1.0)
+        return _photographed(random, relabelled(diabetic, **labels, **oedema_of(diabetic)))
 
     def _hazy(self, random: Random, size: int) -> Example:
         clear = self._framed(random, self._normal, size)
         hazy = replace(absences(defects.haze(random, clear)), masks=clear.masks)
-        return other_camera(random, relabelled(hazy, retina=1.0, cataract=1.0, glare=0.0))
+        return other_camera(random, relabelled(hazy, retina=1.0, cataract=1.0, hazy=1.0, glare=0.0))
 
     def _narrowed(self, random: Random, size: int) -> Example:
         """A narrower field or a square crop, which either has both landmarks or clearly misses one."""
         example = self._library.load(self._aimed(random))
-        disc, diameter = disc_circle(example)
-        off_axis = float(np.hypot(*disc))
-        fovea = disc * (1 - _FOVEA_DISTANCE * diameter / max(off_axis, 1e-3))
+        landmarks = disc_circle(example)[0], fovea(example)
         missing, square = random.random() < 0.5, random.random() < 0.3
-        for _ in range(
-            60 if off_axis > 0.35 else 0
-        ):  # with a central disc, the fovea could be on either side
+        for _ in range(60 if example.nasal else 0):
             radius = random.uniform(0.35, 0.7 if square else 0.85)
             room = 0.98 - radius * (1.41 if square else 1)
             centre = random.uniform(-1, 1, 2) * room
             norm = np.inf if square else 2
-            beyond = max(np.linalg.norm(point - centre, norm) - radius for point in (disc, fovea))
+            beyond = max(np.linalg.norm(point - centre, norm) - radius for point in landmarks)
             if np.hypot(*centre) <= room and (beyond > 0.1 if missing else beyond < -0.06):
                 narrow = warp(
                     example,
@@ -148,10 +200,11 @@ class _Fields:
                 narrow = replace(
                     narrow,
                     labels=absences(example).labels,
+                    nasal=None if missing else narrow.nasal,
                     inside=narrow.inside if square else narrow.inside & outline(random, size),
                 )
                 sound = dict.fromkeys(("too_dark", "glare", "covered"), 0.0)
                 return other_camera(
-                    random, relabelled(narrow, retina=1.0, off_centre=float(missing), **sound)
+                    random, relabelled(narrow, retina=1.0, vessels=1.0, off_centre=float(missing), **sound)
                 )
         return other_camera(random, reframe(random, example, size))

@@ -1,0 +1,78 @@
+"""The built-in model's schedule. Each round goes on from the weights of the one before."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from fundus_training.fitting import Phase
+from fundus_training.loop import Schedule
+
+
+@dataclass(frozen=True)
+class Round:
+    phase: Phase
+    shares: Mapping[str, float]  # of each kind of example: see `field_draws`
+    left_out: tuple[str, ...] = ()  # eyes with these labels are not shown
+
+
+# The channels inside each block of the pruned trunk. They are multiples of 16, for onnxruntime's kernels.
+_STAGE_WIDTHS = (
+    (16,),
+    (64, 96),
+    (96, 128, 144),
+    (144, 256, 256, 256),
+    (256, 384, 384),
+    (384, 480, 480),
+    (480,),
+)
+WIDTHS = {
+    f"blocks.{stage}.{block}": width
+    for stage, widths in enumerate(_STAGE_WIDTHS)
+    for block, width in enumerate(widths)
+} | {"conv_head": 640}
+
+# The first rounds never see these, so their weights show how the model does on a disease that is new to it.
+UNSEEN_DIAGNOSES = tuple(
+    f"jsiec:{name}"
+    for name in (
+        "macular_hole",
+        "optic_atrophy",
+        "preretinal_haemorrhage",
+        "artery_occlusion",
+        "disc_swelling",
+    )
+)
+
+SHARES = {
+    "odir": 31,
+    "eyepacs": 9,
+    "aptos": 10,
+    "mexico": 5.5,
+    "idrid": 4,
+    "otfid": 4.5,
+    "jsiec": 5.5,
+    "jsiec_healthy": 0.8,
+    "outlined": 1,
+    "unfit": 4.5,
+    "scarred": 3.5,
+    "sprinkled": 7,
+    "hazy": 1,
+    "tiny": 2,
+    "spoiled": 4.5,
+    "narrowed": 1.5,
+    "wiped": 1,
+    "not_retinas": 3.7,
+}
+
+
+def _phase(steps: int, rate: float, last_rate: float, frozen: int = 3, twins: int = 1) -> Phase:
+    schedule = Schedule(steps, rate, last_rate, weight_decay=0.05, averaged=0.15)
+    return Phase(schedule, frozen=frozen, mask_gain=4, twins=twins)
+
+
+FIELD_ROUNDS = (
+    Round(_phase(1200, 9e-4, 6e-4, frozen=0), SHARES, UNSEEN_DIAGNOSES),
+    Round(_phase(3500, 7e-4, 5e-4), SHARES, UNSEEN_DIAGNOSES),
+)
+DISC_PHASES = (
+    Phase(Schedule(4000, 7e-4, 5e-5, weight_decay=0.05, averaged=0.2), frozen=1, mask_gain=5, twins=1),
+)
