@@ -18,7 +18,7 @@ from fundus_runtime.evaluation.add_finding import examples_of, network_for, with
 from fundus_runtime.evaluation.metrics import Estimate, auc, estimate, estimate_mean
 from fundus_runtime.evaluation.predictions import Prediction, predict
 from fundus_runtime.evaluation.probe import posed_features
-from fundus_runtime.evaluation.sections import Section, interval, show
+from fundus_runtime.reporting import Table, interval, show
 from fundus_runtime.screener import Screener
 
 SIZES = (10, 30, 100)
@@ -81,7 +81,7 @@ def main(data: str, model: str, finding: str, draws: int) -> None:
         rows.append([str(size), *cells, f"{min(areas):.3f}–{max(areas):.3f}", f"{np.mean(claimed):.3f}"])
     header = ["Examples", "AUC", "Sensitivity", "Specificity", "AUC of the draws", "Cross-validated AUC"]
     title = f"{finding}: means of {draws} draws on {truth.sum()} positives and {(~truth).sum()} negatives"
-    print(show([Section(f"{title} (95% intervals by patient)", header, rows)]))
+    print(show([Table(f"{title} (95% intervals by patient)", header, rows)]))
 
 
 def mean(values: np.ndarray, among: np.ndarray, groups: np.ndarray) -> Estimate | None:

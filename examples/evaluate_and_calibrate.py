@@ -7,7 +7,7 @@ import sys
 
 from fundus_edge import calibrate, evaluate, write_report
 from fundus_runtime.data.splits import part_of
-from fundus_runtime.evaluation.evaluate import labelled_cases
+from fundus_runtime.evaluation.inputs import labelled_cases
 
 if len(sys.argv) != 4:
     sys.exit(__doc__)

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -15,9 +16,9 @@ from evaluation.made_up import steady_bundle
 from fundus_edge.cli import main
 from fundus_runtime.builtin import SAMPLE_PHOTOGRAPH
 from fundus_runtime.bundle import save_bundle
-from fundus_runtime.decision import NOTICE, SYMPTOMS
+from fundus_runtime.decision import ADVICE, NOTICE, SYMPTOMS
+from fundus_runtime.manifest import Readout, Signal
 from fundus_runtime.screener import Screener
-from fundus_runtime.tables import spreadsheet_text
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +41,7 @@ def records(outcome):
 
 
 def test_a_line_is_what_python_returns():
-    outcome = screen("--sample", "--format", "jsonl", "--eye", "left", "--inverted")
+    outcome = screen("--sample", "--format", "jsonl", "--eye", "OS", "--inverted")
     assert outcome.exit_code == 0
     assert records(outcome) == [Screener().screen(SAMPLE_PHOTOGRAPH, eye="left", inverted=True).to_dict()]
 
@@ -64,12 +65,36 @@ def test_nothing_to_screen_is_a_failure():
     assert (outcome.exit_code, "no photographs" in outcome.output) == (1, True)
 
 
-@pytest.mark.parametrize(("logit", "words"), [(-9, SYMPTOMS), (9, "(probability 1.00, threshold 0.50)")])
-def test_the_table_names_what_was_screened_for(logit, words):
-    save_bundle(bundle := steady_bundle(logit), "model.fundus")
+def test_the_table_gives_the_evidence_for_a_referral():
+    save_bundle(bundle := steady_bundle(9), "model.fundus")
     table = screen("--sample", "--model", "model.fundus").stdout
-    for part in (words, NOTICE, *(signal.words for signal in bundle.manifest.findings)):
+    named = next(finding for finding in bundle.manifest.findings if not finding.catch_all)
+    assert f"Signs of {named.words} (probability 1.00, threshold 0.50)" in table
+    assert (NOTICE in table, "No cleared" in table) == (True, False)
+
+
+def test_a_cleared_eye_gets_its_side_its_advice_and_only_what_is_ruled_out():
+    def steady(name, role, logit, **fields):
+        return Signal(name, role, (Readout({score: 0.0}, logit),), **fields)
+
+    bundle = steady_bundle()
+    [score] = bundle.manifest.signals[0].readouts[0].weights
+    signals = (
+        *(signal for signal in bundle.manifest.signals if signal.role in ("retina", "defect")),
+        steady("right_eye", "side", 9, threshold=0.9),
+        steady("sharp", "finding", -9, sensitivity=0.9),
+        steady("blunt", "finding", -9, sensitivity=0.3),
+        steady("retinopathy", "finding", -9, sensitivity=0.9, label="dr_grade>=2"),
+        steady("dr_grade>=1", "detail", 9),
+    )
+    save_bundle(replace(bundle, manifest=replace(bundle.manifest, signals=signals, masks=())), "model.fundus")
+    table = screen("--sample", "--model", "model.fundus").stdout
+    for part in ("right", ADVICE["mild_dr"], "shows signs of: sharp.", SYMPTOMS):
         assert part in table
+    [row] = csv.DictReader(
+        io.StringIO(screen("--sample", "--model", "model.fundus", "--format", "csv").stdout)
+    )
+    assert (row["eye_seen"], row["advice"], row["ruled_out"]) == ("right", "mild_dr", "sharp")
 
 
 def test_csv_has_the_same_columns_for_every_decision():
@@ -80,10 +105,13 @@ def test_csv_has_the_same_columns_for_every_decision():
         assert (float(good[f"{name}_probability"]), bad[f"{name}_probability"]) == (answer.probability, "")
 
 
-def test_only_text_that_could_be_a_formula_is_marked():
-    for text in ("=A1", "+1", "-1", "@x", " =A1", "\tx", "\rx"):
-        assert spreadsheet_text(text) == f"'{text}"
-    assert [spreadsheet_text(value) for value in ("a=b", -1.5, None)] == ["a=b", "-1.5", ""]
+def test_a_semicolon_in_a_name_starts_no_formula():
+    copy_sample("a;=1+1.jpg")
+    output = screen("a;=1+1.jpg", "b;=2.jpg", "--format", "csv", "--overlays", "out").stdout
+    assert [row["source"] for row in csv.DictReader(io.StringIO(output))] == ["a;=1+1.jpg", "b;=2.jpg"]
+    assert not any(
+        cell.startswith("=") for row in csv.reader(io.StringIO(output), delimiter=";") for cell in row
+    )
 
 
 def test_saved_pictures_replace_nothing_and_are_not_screened_again():

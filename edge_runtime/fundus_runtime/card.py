@@ -1,6 +1,5 @@
-"""The model card: what a bundle screens for, what it learned from, and how well it did."""
+"""The model card: what a bundle screens for, how well it did, and what it learned from."""
 
-import textwrap
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import date
@@ -8,23 +7,40 @@ from typing import Any
 
 from fundus_runtime.bundle import Bundle
 from fundus_runtime.decision import NOTICE
-from fundus_runtime.evaluation.sections import Section, interval, sections, show
 from fundus_runtime.manifest import Manifest
-from fundus_runtime.tables import printable
+from fundus_runtime.reporting import Table, interval, show, wrapped
+from fundus_runtime.reporting.accuracy import (
+    INTERVALS,
+    census,
+    further_tables,
+    headline_tables,
+    technical_tables,
+)
 
 _NOT_SHOWN = ("parity", "trained_on", "calibrated_on")
-_WIDTH = 100
 
 
 def model_card(bundle: Bundle) -> dict[str, Any]:
-    """Plain values: `fundus-edge info --format json`."""
+    """A bundle's card as plain values: `fundus-edge info --format json`.
+
+    Args:
+        bundle: What `load_bundle` gave.
+
+    Example:
+        >>> model_card(load_bundle())["evaluation"]["referral"]["diseased_referred"]
+    """
     manifest = bundle.manifest
     return {
         "name": manifest.name,
         "checksum": bundle.checksum,
         "notice": NOTICE,
         "findings": {
-            signal.name: {"title": signal.words, "threshold": signal.threshold, "urgent": signal.urgent}
+            signal.name: {
+                "title": signal.words,
+                "threshold": signal.threshold,
+                "urgent": signal.urgent,
+                "sensitivity": signal.sensitivity,
+            }
             for signal in manifest.findings
         },
         "masks": [mask.name for mask in manifest.masks],
@@ -36,10 +52,15 @@ def model_card(bundle: Bundle) -> dict[str, Any]:
     }
 
 
-def card_text(bundle: Bundle) -> str:
+def card_text(bundle: Bundle, *, full: bool = False) -> str:
+    """The card for a person, with sensitivity and specificity first.
+
+    Args:
+        bundle: What `load_bundle` gave.
+        full: Add agreement, calibration, and each camera's findings and masks.
+    """
     card = model_card(bundle)
-    heading = [card["name"], card.get("summary"), NOTICE, f"SHA-256 {card['checksum']}"]
-    heading += [f"Created {card['created']}"] if "created" in card else []
+    tested = card.get("evaluation")
     findings = [[name, one["title"], f"{one['threshold']:g}"] for name, one in card["findings"].items()]
     networks = [
         [name, one["view"], f"{one['size']} px", one["precision"]] for name, one in card["networks"].items()
@@ -49,19 +70,28 @@ def card_text(bundle: Bundle) -> str:
         f"Terms: {one.get('terms') or 'not stated'}."
         for one in card.get("data", ())
     )
-    figures = [_figure(one) for one in card.get("figures", ())]
+    figures = [_figure(figure) for figure in card.get("figures", ())]
+    created = f"Created {card['created']}" if "created" in card else None
     parts = [
-        "\n".join(_wrapped(line) for line in heading if line),
-        show([Section("Findings", ["Name", "Screens for", "Threshold"], findings)]),
-        show([Section("Networks", ["Name", "Reads", "Input", "Precision"], networks)]),
+        _lines(card["name"], card.get("summary"), NOTICE),
+        _listed("Figures that no longer apply", card.get("outdated", ())),
+        _lines(f"Test part: {census(tested)}", INTERVALS)
+        if tested
+        else _lines(
+            "Its sensitivity and specificity were not recorded. `fundus-edge evaluate` measures them."
+        ),
+        show(headline_tables(tested)) if tested else "",
+        _listed("Limits", card.get("limits", ())),
+        show([Table("What it screens for", ["Name", "Finding", "Threshold"], findings)]),
         _listed("Masks", [", ".join(card["masks"])]),
+        show([Table("Networks", ["Name", "Reads", "Input", "Precision"], networks)]),
         _listed("Method", [card.get("method")]),
         _listed("Training data", sources),
-        _listed("Figures that no longer apply", card.get("outdated", ())),
-        show([Section("Figures", ["Measure", "Value (95% interval)", "n", "Target"], figures)]),
-        show(sections(card["evaluation"]), "Test part: ") if card.get("evaluation") else "",
-        _listed("Limits", card.get("limits", ())),
+        show(further_tables(tested)) if tested else "",
+        show(technical_tables(tested)) if tested and full else "",
+        show([Table("Other figures", ["Value (95% interval)", "n", "Measure"], figures)]),
         _listed("History", card.get("history", ())),
+        _lines(created, f"SHA-256 {card['checksum']}"),
     ]
     return "\n\n".join(filter(None, parts))
 
@@ -78,14 +108,13 @@ def with_history(manifest: Manifest, event: str, outdated: str, **more: Iterable
 
 
 def _figure(figure: Mapping[str, Any]) -> list[str]:
-    return [figure["measure"], interval(figure), str(figure.get("n") or ""), str(figure.get("target") or "")]
+    return [interval(figure), str(figure.get("n") or ""), figure["measure"]]
+
+
+def _lines(*paragraphs: str | None) -> str:
+    return "\n".join(wrapped(text) for text in paragraphs if text)
 
 
 def _listed(title: str, entries: Iterable[str | None]) -> str:
-    lines = [_wrapped(entry, "  - ") for entry in entries if entry]
+    lines = [wrapped(entry, "  - ") for entry in entries if entry]
     return "\n".join([title, *lines]) if lines else ""
-
-
-def _wrapped(text: str, bullet: str = "") -> str:
-    plain = printable(" ".join(text.split()))
-    return textwrap.fill(plain, _WIDTH, initial_indent=bullet, subsequent_indent=" " * len(bullet))

@@ -1,6 +1,5 @@
 """Results as a table, JSON Lines or CSV. Each row is written as soon as it is known."""
 
-import csv
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,36 +7,29 @@ from typing import Any, TextIO
 
 import click
 
-from fundus_runtime.decision import NOTICE, SYMPTOMS
+from fundus_runtime.decision import ADVICE, DEFECTS, NOTICE, SYMPTOMS
 from fundus_runtime.manifest import Manifest
+from fundus_runtime.patient import EYES
+from fundus_runtime.reporting import aligned as aligned
+from fundus_runtime.reporting import csv_line, printable
+from fundus_runtime.reporting import spreadsheet_text as spreadsheet_text
 
-Row = Mapping[str, Any]  # what `Result.to_dict` gives, with "files" where some were saved
+Row = Mapping[str, Any]  # a photograph's or a patient's `to_dict()`, with "files" where some were saved
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")  # and their full-width forms
-_COLOURS = {"refer": "red", "no_referral": "green", "retake": "yellow", "error": "magenta"}
+_COLOURS = {
+    "refer": "red",
+    "no_referral": "green",
+    "retake": "yellow",
+    "incomplete": "yellow",
+    "error": "magenta",
+}
 _DECISION_WIDTH = len("refer (routine)")
+_EYE_WIDTH = len("same photograph")
+_CODES = ("signs", "urgent", "advice", "ruled_out")
 
 
-def spreadsheet_text(value: object) -> str:
-    """A cell's text, which no spreadsheet takes for a formula."""
-    if not isinstance(value, str):
-        return "" if value is None else str(value)
-    text = value.encode(errors="backslashreplace").decode()
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r")) else text
-
-
-def printable(text: str) -> str:
-    """With control characters and a file name's undecodable bytes spelt out."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Lines of text in columns."""
-    from rich.cells import cell_len, set_cell_size
-
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(set_cell_size, row, widths)).rstrip() for row in cells]
+def decision_words(decision: str, urgency: str | None) -> str:
+    return decision.replace("_", " ") + (f" ({urgency})" if urgency else "")
 
 
 def write_jsonl(rows: Iterable[Row], manifest: Manifest, file: TextIO) -> None:
@@ -47,64 +39,115 @@ def write_jsonl(rows: Iterable[Row], manifest: Manifest, file: TextIO) -> None:
 
 def write_csv(rows: Iterable[Row], manifest: Manifest, file: TextIO) -> None:
     """The columns depend on the model alone. A value that was not measured is empty."""
-    findings = [signal.name for signal in manifest.findings]
     plain = ["source", "decision", "urgency", "dr_grade", "cup_disc_ratio"]
-    by_finding = [(name, part) for name in findings for part in ("probability", "positive")]
-    writer = csv.writer(file, lineterminator="\n")
+    by_finding = [(one.name, part) for one in manifest.findings for part in ("probability", "positive")]
     header = [*plain, *map("_".join, by_finding), "reasons", "model", "checksum", "files", "notice"]
-    writer.writerow(map(spreadsheet_text, header))
+    file.write(csv_line([*header, "eye_seen", *_CODES, "defects"]))
     for row in rows:
         values = [row[name] for name in plain]
         values += [row["findings"].get(name, {}).get(part) for name, part in by_finding]
-        values += [" | ".join(row["reasons"]), row["model"]["name"], row["model"]["checksum"]]
-        values += [" | ".join(row.get("files", ())), row["notice"]]
-        writer.writerow(printable(spreadsheet_text(value)) for value in values)
-        file.flush()
+        values += [row["reasons"], row["model"]["name"], row["model"]["checksum"], row.get("files")]
+        values += [row["notice"], row["eye_seen"], *(row[name] for name in _CODES), row["quality"]["defects"]]
+        _write_line(values, file)
 
 
 def write_table(rows: Iterable[Row], manifest: Manifest, file: TextIO) -> None:
-    """A line a photograph, and its reasons below it unless it was cleared."""
-    decisions: Counter[str] = Counter()
-    screened: set[str] = set()
-    click.secho(_line("Decision", "DR grade", "Cup/disc", "Photograph"), file, bold=True)
+    """A line a photograph, and below it whatever needs action."""
+
+    def line(decision: str, eye: str, grade: str, ratio: str, source: str) -> str:
+        return f"{decision:{_DECISION_WIDTH}}  {eye:8}  {grade:8}  {ratio:8}  {source}"
+
+    footer = _Footer(manifest)
+    click.secho(line("Decision", "Eye seen", "DR grade", "Cup/disc", "Photograph"), file, bold=True)
     for row in rows:
-        decisions[row["decision"]] += 1
-        screened.update(row["findings"])
-        click.echo("\n".join(_lines(row, manifest)), file)
-    counts = (f"{decisions[name]} {name.replace('_', ' ')}" for name in _COLOURS if decisions[name])
-    footer = ["", f"Of {decisions.total()}: {', '.join(counts)}."]
-    if screened:
-        words = (signal.words for signal in manifest.findings if signal.name in screened)
-        footer.append(printable(f"Screened for: {', '.join(words)}."))
-    if decisions["no_referral"]:
-        footer.append(SYMPTOMS)
-    click.echo("\n".join([*footer, NOTICE]), file)
+        footer.count(row["decision"], row["ruled_out"])
+        grade = "-" if row["dr_grade"] is None else str(row["dr_grade"])
+        ratio = "-" if row["cup_disc_ratio"] is None else f"{row['cup_disc_ratio']:.2f}"
+        first = line(_coloured(row), row["eye_seen"] or "-", grade, ratio, printable(str(row["source"])))
+        _echo(first, _notes(row, manifest), file)
+    click.echo(footer.text("photograph"), file)
+
+
+def write_patient_csv(rows: Iterable[Row], manifest: Manifest, file: TextIO) -> None:
+    """A row a patient, with columns for each eye."""
+    plain = ["patient", "decision", "urgency"]
+    parts = ["status", "urgency", "dr_grade", "cup_disc_ratio", *_CODES, "defects"]
+    by_eye = [f"{eye}_{part}" for eye in EYES for part in parts]
+    file.write(csv_line([*plain, *by_eye, "reasons", "photographs", "model", "checksum", "files", "notice"]))
+    for row in rows:
+        eyes = [{**row["eyes"][eye], "dr_grade": row["eyes"][eye]["grades"].get("dr_grade")} for eye in EYES]
+        values = [*(row[name] for name in plain), *(eye[part] for eye in eyes for part in parts)]
+        values += [row["reasons"], [photo["source"] for photo in row["photographs"]]]
+        values += [row["model"]["name"], row["model"]["checksum"]]
+        values += [[file for photo in row["photographs"] for file in photo.get("files", ())], row["notice"]]
+        _write_line(values, file)
+
+
+def write_patient_table(rows: Iterable[Row], manifest: Manifest, file: TextIO) -> None:
+    """A line a patient, and below it whatever needs action."""
+
+    def line(decision: str, right: str, left: str, patient: str) -> str:
+        return f"{decision:{_DECISION_WIDTH}}  {right:{_EYE_WIDTH}}  {left:{_EYE_WIDTH}}  {patient}"
+
+    footer = _Footer(manifest)
+    click.secho(line("Decision", "Right eye", "Left eye", "Patient"), file, bold=True)
+    for row in rows:
+        right, left = (row["eyes"][eye] for eye in EYES)
+        footer.count(row["decision"], [name for name in right["ruled_out"] if name in left["ruled_out"]])
+        patient = row["patient"] or f"unknown ({row['photographs'][0]['source']})"
+        statuses = (eye["status"].replace("_", " ") for eye in (right, left))
+        _echo(line(_coloured(row), next(statuses), next(statuses), printable(patient)), row["reasons"], file)
+    click.echo(footer.text("patient"), file)
 
 
 WRITERS = {"table": write_table, "jsonl": write_jsonl, "csv": write_csv}
+PATIENT_WRITERS = {"table": write_patient_table, "jsonl": write_jsonl, "csv": write_patient_csv}
 
 
-def decision_words(decision: str, urgency: str | None) -> str:
-    return decision.replace("_", " ") + (f" ({urgency})" if urgency else "")
+class _Footer:
+    """The count of each decision, and what holds for every row that was cleared."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        self._decisions: Counter[str] = Counter()
+        self._ruled_out = list(manifest.findings)
+
+    def count(self, decision: str, ruled_out: Sequence[str]) -> None:
+        self._decisions[decision] += 1
+        if decision == "no_referral":
+            self._ruled_out = [finding for finding in self._ruled_out if finding.name in ruled_out]
+
+    def text(self, noun: str) -> str:
+        decisions = self._decisions
+        counts = (f"{decisions[name]} {name.replace('_', ' ')}" for name in _COLOURS if decisions[name])
+        lines = ["", f"Of {decisions.total()}: {', '.join(counts)}."]
+        if decisions["no_referral"]:
+            if named := ", ".join(finding.words for finding in self._ruled_out):
+                lines.append(printable(f"No cleared {noun} shows signs of: {named}."))
+            lines.append(SYMPTOMS)
+        return "\n".join([*lines, NOTICE])
 
 
-def _lines(row: Row, manifest: Manifest) -> list[str]:
-    decision = decision_words(row["decision"], row["urgency"]).ljust(_DECISION_WIDTH)
-    grade = "-" if row["dr_grade"] is None else str(row["dr_grade"])
-    ratio = "-" if row["cup_disc_ratio"] is None else f"{row['cup_disc_ratio']:.2f}"
-    first = _line(
-        click.style(decision, _COLOURS[row["decision"]]), grade, ratio, printable(str(row["source"]))
-    )
-    if row["decision"] == "no_referral":
-        return [first]
-    evidence = {
-        signal.words: f" (probability {answer['probability']:.2f}, threshold {answer['threshold']:.2f})"
-        for signal in manifest.findings
-        if (answer := row["findings"].get(signal.name))
-    }
-    reasons = (reason + evidence.get(reason.removeprefix("Signs of "), "") for reason in row["reasons"])
-    return [first, *(f"    {printable(reason)}" for reason in reasons)]
+def _notes(row: Row, manifest: Manifest) -> list[str]:
+    defects = row["quality"]["defects"]
+    if row["decision"] == "error" or not DEFECTS.keys() >= set(defects):
+        return row["reasons"]  # only they hold the words for it
+    words = {signal.name: signal.words for signal in manifest.signals}
+    notes = [f"Urgent: {words[name]}" for name in row["urgent"]]
+    for name in row["signs"]:
+        evidence = "probability {probability:.2f}, threshold {threshold:.2f}".format(**row["findings"][name])
+        notes.append(f"Signs of {words[name]} ({evidence})")
+    return [*notes, *(DEFECTS[code] for code in defects), *(ADVICE[code] for code in row["advice"])]
 
 
-def _line(decision: str, grade: str, ratio: str, source: str) -> str:
-    return f"{decision:{_DECISION_WIDTH}}  {grade:8}  {ratio:8}  {source}"
+def _coloured(row: Row) -> str:
+    words = decision_words(row["decision"], row["urgency"])
+    return click.style(words.ljust(_DECISION_WIDTH), _COLOURS[row["decision"]])
+
+
+def _echo(line: str, notes: Iterable[str], file: TextIO) -> None:
+    click.echo("\n".join([line, *(f"    {printable(note)}" for note in notes)]), file)
+
+
+def _write_line(values: Iterable[object], file: TextIO) -> None:
+    file.write(csv_line(" | ".join(value) if isinstance(value, list) else value for value in values))
+    file.flush()

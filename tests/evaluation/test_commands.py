@@ -1,8 +1,12 @@
 """evaluate, calibrate, add-finding and info, through the built-in networks."""
 
+import csv
+import io
 import json
 import re
 import shutil
+import sys
+from collections import Counter
 from dataclasses import replace
 
 import cv2
@@ -17,6 +21,7 @@ from fundus_runtime.bundle import load_bundle, save_bundle
 from fundus_runtime.data import MaskPart
 from fundus_runtime.data.splits import part_of
 from fundus_runtime.errors import DataError, FundusError
+from fundus_runtime.evaluation import report
 from fundus_runtime.evaluation.add_finding import add_finding
 from fundus_runtime.evaluation.calibrate import calibrate, patients_needed
 from fundus_runtime.evaluation.evaluate import evaluate
@@ -162,7 +167,9 @@ def test_thresholds_that_would_refer_nearly_everyone_are_refused(added, cases, t
         )
 
 
-@pytest.mark.parametrize("command", ["calibrate --out", "add-finding --out", "evaluate --report"])
+@pytest.mark.parametrize(
+    "command", ["calibrate --out", "add-finding --out", "evaluate --report", "evaluate --predictions"]
+)
 def test_no_command_overwrites_unasked(command, tmp_path):
     (mine := tmp_path / "mine").write_text("mine")
     outcome = run(*command.split(), mine, tmp_path)
@@ -200,8 +207,8 @@ def test_the_report_stands_alone_and_shows_mistakes(added, cases, tmp_path):
     assert "1 of 5 files cannot be read" in evaluation.warnings[0]
     write_report(evaluation, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert (page.count("<svg"), page.count('src="data:image/jpeg')) == (2, 2)
-    assert not re.search(r"<script|<i>|<b>broken|https?:", page)
+    assert (page.count("ROC curve</"), page.count('src="data:image/jpeg')) == (1, 2)
+    assert not re.search(r"<script|<i>\d|<b>broken|https?:", page)
     with pytest.raises(FundusError, match="exists"):
         write_report(evaluation, tmp_path / "report.html")
 
@@ -213,7 +220,65 @@ def test_evaluate_reads_class_folders(added, cases, tmp_path):
     save_bundle(with_threshold(added.bundle, 0), model := tmp_path / "model.fundus")
     outcome = run("evaluate", tmp_path / "data", "--model", model, "--format", "json")
     assert json.loads(outcome.stdout)["findings"]["blots"]["confusion"] == [[0, 2], [0, 2]]
-    assert "Sensitivity" in run("evaluate", tmp_path / "data", "--model", model).stdout
+    assert {one["kind"] for one in json.loads(outcome.stdout)["mistakes"]} == {"false_referral"}
+    table = tmp_path / "predictions.csv"
+    text = run(
+        "evaluate", tmp_path / "data", "--model", model, "--prevalence", "8%", "--predictions", table
+    ).stdout
+    assert text.startswith("Verdict:")
+    for part in ("Next step:", "Sensitivity", "Specificity", " 8%", "Wrong on 2 of 4", "Not measured"):
+        assert part in text
+    rows = list(csv.DictReader(io.StringIO(table.read_text("utf-8"))))
+    columns = ("expected_decision", "decision", "mistake", "blots_expected", "blots_positive")
+    assert Counter(tuple(row[name] for name in columns) for row in rows) == {
+        ("refer", "refer", "", "True", "True"): 2,
+        ("no_referral", "refer", "false_referral", "False", "True"): 2,
+    }
+
+
+@pytest.mark.parametrize("prevalence", ["8", "0", "100%", "nan", "many"])
+def test_a_prevalence_that_is_no_share_is_refused(prevalence, tmp_path):
+    outcome = run("evaluate", tmp_path, "--prevalence", prevalence)
+    assert (outcome.exit_code, "0.08" in outcome.output) == (2, True)
+
+
+def test_the_report_lists_every_mistake_though_it_shows_only_some(cases, tmp_path, monkeypatch):
+    monkeypatch.setattr(report, "MOST_PICTURES", 2)
+    write_report(evaluate(cases[:10], steady_bundle()), tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "Diseased, but cleared: 5" in page
+    assert "The pictures show 2, and the table lists all." in page
+    assert re.findall(r"<td>painted/(\d).jpg", page) == list("02468")
+
+
+def test_a_large_set_without_ids_is_not_matched_unless_asked(cases, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys.modules[evaluate.__module__], "MOST_MATCHED", 3)
+    for case in cases[:4]:  # all painted from one retina
+        (folder := tmp_path / case.path.parent.name).mkdir(exist_ok=True)
+        shutil.copy(case.path, folder)
+    quick, matched = (evaluate(tmp_path, steady_bundle(), match_eyes=match) for match in (False, True))
+    assert (quick.summary["patients"], matched.summary["patients"]) == (4, 1)
+    assert "--match-eyes" in quick.warnings[0]
+
+
+def test_dust_is_reported_and_can_be_removed(cases, tmp_path):
+    dusty = []
+    for case in cases[1:16:2]:
+        picture = cv2.resize(cv2.imread(str(case.path)), (640, 640)).astype(float)
+        y, x = np.mgrid[:640, :640]
+        picture *= 1 - 0.4 * np.exp(-((x - 400) ** 2 + (y - 250) ** 2) / 12)[..., None]
+        cv2.imwrite(str(path := tmp_path / case.path.name), picture.astype(np.uint8))
+        dusty.append(replace(case, path=path))
+    seen, removed = (evaluate(dusty, steady_bundle(), remove_dust=remove) for remove in (False, True))
+    [camera] = seen.to_dict()["dust"]
+    assert camera["specks"][0][:2] == pytest.approx([400, 250], abs=2)
+    assert "clean the lens" in seen.warnings[-1]
+    assert "without that dust" in removed.warnings[-1]
+    assert [row.result.scores for row in seen.predictions] != [
+        row.result.scores for row in removed.predictions
+    ]
+    write_report(removed, tmp_path / "report.html")
+    assert "Where it lies" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_info_describes_the_built_in_model():

@@ -40,9 +40,35 @@ def test_measures_match_scikit_learn(seed):
     )
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_all_draws_at_once_give_the_intervals_of_one_draw_at_a_time(seed):
+    random = np.random.default_rng(seed)
+    labels, groups = random.random(60) < 0.3, np.array(patients(30) * 2)
+    scores = np.round(0.7 * random.random(60) + 0.3 * labels, 1)
+
+    def slowly(weights):
+        measures = metrics.confusion_measures(metrics.confusion(labels, scores >= 0.5, weights))
+        return measures | {
+            "auc": metrics.weighted_auc(labels, scores)(weights),
+            "brier": metrics.brier(labels, scores, weights),
+            "mean": np.average(scores, weights=weights),
+        }
+
+    expected = metrics.estimates(slowly, groups)
+    found = metrics.estimate_agreement(labels, scores, scores >= 0.5, groups)
+    found |= {
+        "auc": metrics.estimate_auc(labels, scores, groups),
+        "mean": metrics.estimate_mean(scores, groups),
+    }
+    for name in ("f1", "kappa", "brier", "auc", "mean"):
+        assert vars(found[name]) == pytest.approx(vars(expected[name]))
+
+
 def test_calibration_error_weighs_each_bin_by_its_size():
     labels, probabilities = [0, 0, 1, 1], [0.1, 0.1, 0.1, 1.0]
-    assert metrics.calibration_error(labels, probabilities) == pytest.approx(0.75 * (1 / 3 - 0.1))
+    truth, given = np.array(labels, bool), np.array(probabilities)
+    error = metrics.estimate_agreement(truth, given, given > 0.5, patients(4))["ece"]
+    assert error.value == pytest.approx(0.75 * (1 / 3 - 0.1))
     assert np.allclose(metrics.reliability(labels, probabilities), [(0.1, 1 / 3, 3), (1, 1, 1)])
 
 

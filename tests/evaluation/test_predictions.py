@@ -40,8 +40,8 @@ def test_deciding_again_gives_what_screening_again_would(tmp_path):
 def test_plain_scores_give_the_figures_of_a_bundle():
     random = np.random.default_rng(0)
     rows = table([prediction(n // 2, {"amd": n % 3 == 0}, amd=random.normal(n % 3 == 0)) for n in range(40)])
-    scores = [{"net/amd": np.float32(row.result.scores["net/amd"])} for row in rows]
-    plain = Predictions.from_scores([signal("amd")], [row.case for row in rows], scores)
+    scores = [{name: row.result.scores[name] for name in ("net/amd", "net/myopia")} for row in rows]
+    plain = Predictions.from_scores(MANIFEST.findings, [row.case for row in rows], scores)
     assert compute_metrics(plain) == compute_metrics(rows)
     assert compute_metrics(plain[:15] + plain[15:]) == compute_metrics(rows)
 

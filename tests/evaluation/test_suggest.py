@@ -19,6 +19,7 @@ import fundus_edge
 from fundus_edge.cli import main
 from fundus_runtime.builtin import SAMPLE_PHOTOGRAPH
 from fundus_runtime.bundle import load_bundle, save_bundle
+from fundus_runtime.data import read_cases
 from fundus_runtime.errors import DataError
 from fundus_runtime.evaluation.gradient_length import expected_gradient_length
 from fundus_runtime.evaluation.seen import fingerprint
@@ -171,3 +172,19 @@ def test_it_needs_no_training_library():
         "assert not {'tensorflow', 'sklearn', 'scipy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_diagnosis_added_to_the_csv_is_the_truth_and_the_models_finding_is_not(
+    paths, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(Path(paths[0]).parents[1], "clinic")
+    save_bundle(lenient(), "model.fundus")
+    arguments = ["suggest", "clinic", "--model", "model.fundus", "--count", "2", "--format", "csv"]
+    header, first, second = CliRunner().invoke(main, arguments).stdout.splitlines()
+    Path("clinic/to-label.csv").write_text(f"{header}\n{first}\n{second}\n")
+    assert {name for case in read_cases(["clinic"]) for name in case.labels} == {"blots"}
+    Path("labelled.csv").write_text(f"{header},diagnosis\n{first},normal\n{second},retinal detachment\n")
+    cases = read_cases(["labelled.csv"])
+    assert sorted(case.labels["retinal_detachment"] for case in cases) == [False, True]
+    assert all(case.labels.keys() == {"retinal_detachment"} for case in cases)

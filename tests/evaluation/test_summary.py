@@ -1,8 +1,11 @@
 import json
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
-from evaluation.made_up import MANIFEST, prediction, table
+from evaluation.made_up import MANIFEST, prediction, relabelled, table
 
 from fundus_runtime.bundle import Bundle
 from fundus_runtime.card import card_text, model_card, with_history
@@ -52,11 +55,26 @@ def test_a_photograph_without_an_answer_is_no_correct_negative(summary):
     found = values(amd, "sensitivity", "specificity", "precision", "f1", "accuracy", "auc", "kappa")
     assert found == pytest.approx([2 / 3, 3 / 4, 2 / 3, 2 / 3, 5 / 7, 11 / 12, 5 / 12], abs=1e-4)
     assert "myopia" not in summary["findings"]
+    assert summary["not_measured"] == {"myopia": "myopia"}
 
 
 def test_a_retake_is_neither_cleared_nor_referred(summary):
     names = ("diseased_not_cleared", "diseased_referred", "normal_cleared", "with_verdict")
     assert values(summary["referral"], *names) == [3 / 4, 2 / 4, 2 / 5, 6 / 10]
+
+
+def test_the_causes_of_false_referrals_and_retakes_are_counted(summary):
+    assert summary["causes"] == {"false_referrals": {"amd": 1}, "retakes": {"not_retina": 2, "glare": 1}}
+
+
+def test_a_photograph_labelled_unfit_measures_only_the_gate():
+    unfit = [prediction(0, WELL, glare=9), prediction(1, WELL), prediction(2, ILL, amd=3)]
+    fit = [prediction(3, WELL), prediction(4, ILL, amd=3, glare=9)]
+    found = summarise([relabelled(row, gradable=row in fit) for row in (*unfit, *fit)])
+    gate = values(found["gate"], "sensitivity", "unfit_not_cleared", "specificity")
+    assert gate == pytest.approx([1 / 3, 2 / 3, 1 / 2], abs=1e-4)
+    assert found["findings"]["amd"]["confusion"] == [[1, 0], [0, 1]]
+    assert values(found["referral"], "normal_cleared", "with_verdict") == [1, 1]
 
 
 def test_cameras_are_measured_apart(summary):
@@ -118,3 +136,18 @@ def test_the_card_shows_what_the_bundle_records(summary):
     assert "\x1b" not in text
     assert "0123abcd" not in text + json.dumps(model_card(bundle))
     assert "myopia" in card_text(Bundle(MANIFEST, {}))
+
+
+def test_a_card_of_the_first_release_leads_with_sensitivity_and_specificity():
+    card = json.loads(Path(__file__).with_name("card_1.json").read_text("utf-8"))
+    text = card_text(Bundle(replace(MANIFEST, card=card), {}), full=True)
+    assert text.index("Sensitivity") < text.index("Specificity") < text.index("Threshold")
+    for line in ("Sensitivity (diseased, referred)  4  0.500", "Brier", "Findings by camera"):
+        assert line in " ".join(text.splitlines()).replace("   ", "  ")
+
+
+def test_screening_and_cards_load_nothing_of_labels_or_measuring():
+    modules = ", ".join(f"fundus_runtime.{name}" for name in ("card", "tables", "screener", "picture_files"))
+    code = f"import sys, {modules}; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert not {f"fundus_runtime.{name}" for name in ("data", "evaluation", "bench")} & set(loaded.split())

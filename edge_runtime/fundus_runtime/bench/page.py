@@ -7,8 +7,8 @@ from fundus_runtime.bench.charts import latency_chart, text, timeline_charts
 from fundus_runtime.bench.comparison import cautions
 from fundus_runtime.bench.measurement import Measurement
 from fundus_runtime.bench.sections import INTERVALS, by_run, setting, side_by_side
-from fundus_runtime.evaluation.sections import Section
 from fundus_runtime.files import replacing
+from fundus_runtime.reporting import Table as Section
 
 _HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width"><title>edge-bench</title><style>

@@ -6,7 +6,8 @@ from typing import Any
 from fundus_runtime.bench.comparison import cautions
 from fundus_runtime.bench.latency import PERCENTILES, Latency
 from fundus_runtime.bench.measurement import Measurement, Placement
-from fundus_runtime.evaluation.sections import Section, interval
+from fundus_runtime.reporting import Table as Section
+from fundus_runtime.reporting import interval
 from fundus_runtime.tables import aligned, printable
 
 INTERVALS = "Brackets hold 95% intervals. A ? marks an end that needs more queries."

@@ -12,7 +12,7 @@ from fundus_runtime.card import with_history
 from fundus_runtime.data import Case, label_key
 from fundus_runtime.errors import DataError
 from fundus_runtime.evaluation.calibration import fit_readout
-from fundus_runtime.evaluation.evaluate import (
+from fundus_runtime.evaluation.inputs import (
     Data,
     Location,
     Model,
@@ -23,7 +23,6 @@ from fundus_runtime.evaluation.evaluate import (
 from fundus_runtime.evaluation.predictions import Prediction, Predictions, predict
 from fundus_runtime.evaluation.probe import FOLDS, learn_probe, posed_features
 from fundus_runtime.evaluation.revision import revised
-from fundus_runtime.evaluation.sections import interval
 from fundus_runtime.evaluation.seen import fingerprint
 from fundus_runtime.evaluation.summary import detection
 from fundus_runtime.evaluation.thresholds import set_thresholds
@@ -31,8 +30,8 @@ from fundus_runtime.evaluation.truth import is_unfit
 from fundus_runtime.files import refuse_overwrite
 from fundus_runtime.levels import split_level
 from fundus_runtime.manifest import Manifest, Signal
+from fundus_runtime.reporting import interval, printable
 from fundus_runtime.screener import Screener
-from fundus_runtime.tables import printable
 
 _SENSITIVITY = 0.9
 _LEAST_AUC = 0.7  # below it, that sensitivity refers most healthy eyes
@@ -44,9 +43,18 @@ _OUTDATED = (
 
 @dataclass(frozen=True)
 class AddedFinding:
+    """What `add_finding` did.
+
+    Attributes:
+        bundle: The new bundle.
+        name: The new finding's name.
+        figures: Its sensitivity, specificity and AUC, cross-validated by patient.
+        warnings: Sentences for the user.
+    """
+
     bundle: Bundle = field(repr=False)
     name: str
-    figures: dict[str, Any]  # cross-validated by patient
+    figures: dict[str, Any]
     warnings: tuple[str, ...]
 
     def __str__(self) -> str:
@@ -62,7 +70,22 @@ def add_finding(
     normal: str | None = None,
     overwrite: bool = False,
 ) -> AddedFinding:
-    """Write a copy of the bundle that also screens for the label `name`."""
+    """Write a copy of a bundle that also screens for a new disease. Its networks stay as they are.
+
+    Args:
+        data: A folder or table of labelled photographs, a list of them, or a list of `Case`.
+        out: The new bundle's path.
+        model: A bundle or its path. Default: the built-in model.
+        name: The label to learn. Default: the only one that the model lacks.
+        normal: The label that needs no referral, where that is not evident.
+        overwrite: Whether to replace `out` if it exists.
+
+    Raises:
+        DataError: If there are too few patients, or the model cannot tell the disease from the rest.
+
+    Example:
+        >>> print(add_finding("photographs/", "wider.fundus", name="papilloedema"))
+    """
     refuse_overwrite(Path(out), overwrite)
     screener = Screener(model, keep_features=True)
     cases = labelled_cases(data, normal)

@@ -11,17 +11,18 @@ from fundus_runtime.bundle import Bundle, save_bundle
 from fundus_runtime.card import with_history
 from fundus_runtime.data import Case
 from fundus_runtime.errors import DataError
-from fundus_runtime.evaluation.evaluate import Data, Location, Model, labelled_cases, unread_warnings
+from fundus_runtime.evaluation.inputs import Data, Location, Model, labelled_cases, unread_warnings
 from fundus_runtime.evaluation.metrics import estimate_auc
 from fundus_runtime.evaluation.predictions import Predictions, predict
 from fundus_runtime.evaluation.revision import revised
-from fundus_runtime.evaluation.sections import REFERRAL, Section, interval, show
 from fundus_runtime.evaluation.seen import fingerprint, seen_before
 from fundus_runtime.evaluation.summary import referral
 from fundus_runtime.evaluation.thresholds import ENOUGH_PATIENTS, normal_rows, set_thresholds
 from fundus_runtime.evaluation.truth import needs_referral, true_label
 from fundus_runtime.files import refuse_overwrite
 from fundus_runtime.manifest import Manifest, Signal
+from fundus_runtime.reporting import Table, interval, show
+from fundus_runtime.reporting.accuracy import REFERRAL
 from fundus_runtime.screener import Screener
 
 _FEWEST_CLEARED = 0.25  # of normal eyes. Below it, a model refers nearly everyone, and screens no one.
@@ -57,8 +58,8 @@ class Calibration:
         ]
         return show(
             [
-                Section("Thresholds (other findings keep theirs)", ["Finding", "Before", "After"], changes),
-                Section(
+                Table("Thresholds (other findings keep theirs)", ["Finding", "Before", "After"], changes),
+                Table(
                     "On these photographs (confirm it on others)", ["Photographs", "Before", "After"], shares
                 ),
             ]
@@ -110,7 +111,7 @@ def calibrate(
     Example:
         >>> print(calibrate("clinic/", "clinic.fundus", sensitivity=0.9))
     """
-    needed = patients_needed(sensitivity)
+    patients_needed(sensitivity)  # refuses a wrong one before any work
     refuse_overwrite(Path(out), overwrite)
     screener = Screener(model)
     old = screener.manifest
@@ -119,7 +120,7 @@ def calibrate(
     predictions = predict(screener, cases)
     warnings = unread_warnings(predictions)
     # A model is too sure of what it learned from, which would put the thresholds too high.
-    seen = seen_before(old, predictions, "trained_on")
+    seen = seen_before(predictions, "trained_on")
     if any(seen):
         warnings.append(f"{sum(seen)} photographs that the model was trained on were left out.")
     predictions = Predictions(
@@ -128,26 +129,11 @@ def calibrate(
 
     warnings += _camera_warnings(predictions)
 
-    support = {finding.name: _support(predictions, finding) for finding in old.findings}
-    usable = [name for name, held in support.items() if held.enough and held.separates]
-    if blind := [name for name, held in support.items() if held.enough and not held.separates]:
-        warnings.append(
-            f"On these photographs the model finds {', '.join(blind)} no better than chance, which no "
-            "threshold can mend. Check the labels, or train on this site's photographs."
-        )
-    if len(diseased := set().union(*(support[name].diseased for name in usable))) < needed:
-        counts = ", ".join(
-            f"{name} {len(held.diseased)} with and {len(held.normal)} normal"
-            for name, held in support.items()
-            if held.diseased
-        )
-        raise DataError(
-            f"Too few usable patients. A sensitivity of {sensitivity:g} needs {needed} who have a finding of "
-            f"this model, and a finding counts only with {ENOUGH_PATIENTS} who have it and {ENOUGH_PATIENTS} "
-            f"with a normal eye. Found: {counts or 'none'}. Add labelled patients, or ask for a lower "
-            f"sensitivity. {' '.join(warnings)}".rstrip()
-        )
-    tuned = set_thresholds(predictions, sensitivity=sensitivity, only=usable)
+    try:
+        tuned, diseased, more_warnings = tune_thresholds(predictions, sensitivity)
+    except DataError as error:
+        raise DataError(" ".join([str(error), *warnings])) from None
+    warnings += more_warnings
     after = referral(predictions.under(tuned))
     cleared = after["normal_cleared"]["value"] if after["normal_cleared"] else 1
     if cleared < _FEWEST_CLEARED:
@@ -161,16 +147,44 @@ def calibrate(
     thresholds = {
         before.name: (before.threshold, after.threshold)
         for before, after in zip(old.findings, tuned.findings, strict=True)
-        if before.name in usable
+        if before.name in diseased
     }
     changes = ", ".join(f"{name} {before:g} to {after:g}" for name, (before, after) in thresholds.items())
-    event = (
-        f"calibrated for a sensitivity of {sensitivity:g} on {len(diseased)} diseased patients: {changes}."
-    )
+    patients = len(set().union(*diseased.values()))
+    event = f"calibrated for a sensitivity of {sensitivity:g} on {patients} diseased patients: {changes}."
     used = [fingerprint(row.case.path) for row in predictions if row.is_read]
     bundle = revised(screener.bundle, with_history(tuned, event, _OUTDATED, calibrated_on=used))
     save_bundle(bundle, out, overwrite=overwrite)
     return Calibration(bundle, thresholds, referral(predictions), after, tuple(warnings))
+
+
+def tune_thresholds(
+    predictions: Predictions, sensitivity: float
+) -> tuple[Manifest, dict[str, set[str]], list[str]]:
+    """Set the findings that the data can support. Also gives each one's diseased patients, and warnings."""
+    support = {finding.name: _support(predictions, finding) for finding in predictions.manifest.findings}
+    usable = [name for name, held in support.items() if held.enough and held.separates]
+    warnings = []
+    if blind := [name for name, held in support.items() if held.enough and not held.separates]:
+        warnings.append(
+            f"On these photographs the model finds {', '.join(blind)} no better than chance, which no "
+            "threshold can mend. Check the labels, or train on this site's photographs."
+        )
+    needed = patients_needed(sensitivity)
+    if len(set().union(*(support[name].diseased for name in usable))) < needed:
+        counts = ", ".join(
+            f"{name} {len(held.diseased)} with and {len(held.normal)} normal"
+            for name, held in support.items()
+            if held.diseased
+        )
+        raise DataError(
+            f"Too few usable patients. A sensitivity of {sensitivity:g} needs {needed} who have a finding of "
+            f"this model, and a finding counts only with {ENOUGH_PATIENTS} who have it and {ENOUGH_PATIENTS} "
+            f"with a normal eye. Found: {counts or 'none'}. Add labelled patients, or ask for a lower "
+            f"sensitivity. {' '.join(warnings)}".rstrip()
+        )
+    tuned = set_thresholds(predictions, sensitivity=sensitivity, only=usable)
+    return tuned, {name: support[name].diseased for name in usable}, warnings
 
 
 def _refuse_one_sided(manifest: Manifest, cases: list[Case]) -> None:

@@ -7,6 +7,7 @@ A measure that the data leaves undefined is None.
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -84,15 +85,6 @@ def brier(labels: ArrayLike, probabilities: ArrayLike, weights: np.ndarray | Non
     return float(np.average(np.subtract(probabilities, labels, dtype=float) ** 2, weights=weights))
 
 
-def calibration_error(
-    labels: ArrayLike, probabilities: ArrayLike, weights: np.ndarray | None = None
-) -> float:
-    """The expected calibration error, over ten bins of equal width."""
-    gaps = np.subtract(probabilities, labels, dtype=float)
-    weights = np.ones(len(gaps)) if weights is None else weights
-    return float(np.abs(np.bincount(_bins(probabilities), gaps * weights)).sum() / weights.sum())
-
-
 def reliability(labels: ArrayLike, probabilities: ArrayLike) -> list[tuple[float, float, int]]:
     """The mean probability, the share of positives and the count of each bin that holds any."""
     bins = _bins(probabilities)
@@ -113,23 +105,48 @@ def estimates(
     seed: int = 0,
 ) -> dict[str, Estimate | None]:
     """As `estimate`, for several measures on the same draws."""
+    members, draws = _bootstrap(groups, seed)
+    rows = [statistics(weights[members].astype(int)) for weights in draws]
+    return {
+        name: _interval(np.array([row[name] for row in rows], float), len(members), draws.shape[1])
+        for name in rows[0]
+    }
+
+
+def estimates_at_once(
+    statistics: Callable[[np.ndarray], Mapping[str, np.ndarray]], groups: Sequence[str] | np.ndarray
+) -> dict[str, Estimate | None]:
+    """As `estimates`, but `statistics` takes draws × photographs, and gives NaN where it is undefined."""
+    members, draws = _bootstrap(groups, 0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        values = statistics(draws[:, members])
+    return {name: _interval(drawn, len(members), draws.shape[1]) for name, drawn in values.items()}
+
+
+def _bootstrap(groups: Sequence[str] | np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each photograph's patient, and how often each draw (a row) takes each patient."""
     names, members = np.unique(groups, return_inverse=True)
-    patients, random = len(names), np.random.default_rng(seed)
     # A large set's intervals are narrow, so fewer draws place them as exactly.
-    draws = [
-        statistics(np.bincount(random.integers(patients, size=patients), minlength=patients)[members])
-        for _ in range(int(np.clip(2_000_000 // len(members), 200, 1000)))
-    ]
-    found: dict[str, Estimate | None] = {}
-    for name, value in statistics(np.ones(len(members), int)).items():
-        if value is None:
-            found[name] = None
-            continue
-        spread = [drawn for draw in draws if (drawn := draw[name]) is not None]
-        low, high = np.quantile(spread, (_TAIL, 1 - _TAIL)) if patients > 1 else (0, 1)
-        interval = Estimate(value, float(min(low, value)), float(max(high, value)), len(members))
-        found[name] = widen_at_the_ends(interval, patients)
-    return found
+    return members, _draws(len(names), int(np.clip(2_000_000 // len(members), 200, 1000)), seed)
+
+
+@lru_cache(maxsize=4)
+def _draws(patients: int, count: int, seed: int) -> np.ndarray:
+    """The first row takes every patient once: it is the data itself."""
+    random, draws = np.random.default_rng(seed), np.ones((count + 1, patients), np.float32)
+    for row in draws[1:]:
+        row[:] = np.bincount(random.integers(patients, size=patients), minlength=patients)
+    return draws
+
+
+def _interval(values: np.ndarray, photographs: int, patients: int) -> Estimate | None:
+    """`values` are the data's own, and then the draws'."""
+    value, drawn = float(values[0]), values[1:][np.isfinite(values[1:])]
+    if not math.isfinite(value):
+        return None
+    low, high = np.quantile(drawn, (_TAIL, 1 - _TAIL)) if patients > 1 else (0, 1)
+    found = Estimate(value, float(min(low, value)), float(max(high, value)), photographs)
+    return widen_at_the_ends(found, patients)
 
 
 def widen_at_the_ends(found: Estimate, patients: int) -> Estimate:
@@ -141,14 +158,30 @@ def widen_at_the_ends(found: Estimate, patients: int) -> Estimate:
 
 
 def estimate_auc(labels: ArrayLike, scores: ArrayLike, groups: Sequence[str] | np.ndarray) -> Estimate | None:
-    found = estimate(weighted_auc(labels, scores), groups)
+    truth, order = np.asarray(labels, bool), np.asarray(scores, float)
+    if not 0 < truth.sum() < len(truth):
+        return None
+    negatives = np.flatnonzero(~truth)[np.argsort(order[~truth])]
+    below, up_to = (np.searchsorted(order[negatives], order[truth], side) for side in ("left", "right"))
+
+    def area(weights: np.ndarray) -> dict[str, np.ndarray]:
+        beaten = np.pad(weights[:, negatives].cumsum(axis=1), ((0, 0), (1, 0)))
+        positives = weights[:, truth].astype(float)
+        wins = (positives * (beaten[:, below] + beaten[:, up_to])).sum(axis=1) / 2
+        return {"": wins / (positives.sum(axis=1) * beaten[:, -1])}
+
+    found = estimates_at_once(area, groups)[""]
     return found and widen_at_the_ends(found, rarer_class(labels, groups))
 
 
 def estimate_mean(values: ArrayLike, groups: Sequence[str] | np.ndarray) -> Estimate | None:
     """Of values from 0 to 1, such as each photograph's Dice."""
-    column = np.asarray(values, float)
-    return estimate(lambda weights: float((column * weights).sum() / weights.sum()), groups)
+    if not len(groups):
+        return None
+    members, draws = _bootstrap(groups, 0)
+    by_patient = np.stack([np.bincount(members, np.asarray(values, float)), np.bincount(members)])
+    totals, counts = np.einsum("dp,kp->kd", draws, by_patient)
+    return _interval(totals / counts, len(members), draws.shape[1])
 
 
 def estimate_share(hits: ArrayLike, groups: Sequence[str] | np.ndarray) -> Estimate | None:
@@ -159,6 +192,32 @@ def estimate_share(hits: ArrayLike, groups: Sequence[str] | np.ndarray) -> Estim
     reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
     low, high = ((share + pull / 2 + side) / (1 + pull) for side in (-reach, reach))
     return replace(found, low=max(min(found.low, low), 0.0), high=min(max(found.high, high), 1.0))
+
+
+def estimate_agreement(
+    labels: np.ndarray, probabilities: np.ndarray, predicted: np.ndarray, groups: np.ndarray
+) -> dict[str, Estimate | None]:
+    """F1, Cohen's kappa, the Brier score, and the expected calibration error over ten bins of equal width."""
+    gaps = probabilities - labels
+    cells = np.eye(4)[2 * labels + predicted]
+    columns = np.column_stack(
+        [cells, gaps**2, np.eye(_CALIBRATION_BINS)[_bins(probabilities)] * gaps[:, None]]
+    )
+
+    def statistics(weights: np.ndarray) -> dict[str, np.ndarray]:
+        cleared, alarms, missed, found, squares, *bins = (weights @ columns).T
+        total = cleared + alarms + missed + found
+        by_chance = (found + alarms) * (alarms + cleared) + (found + missed) * (missed + cleared)
+        return {
+            "f1": 2 * found / (2 * found + alarms + missed),
+            "kappa": 2 * (found * cleared - alarms * missed) / by_chance,
+            "brier": squares / total,
+            "ece": np.abs(bins).sum(axis=0) / total,
+        }
+
+    rarer = rarer_class(labels, groups)
+    found = estimates_at_once(statistics, groups)
+    return {name: estimate and widen_at_the_ends(estimate, rarer) for name, estimate in found.items()}
 
 
 def rarer_class(labels: ArrayLike, groups: Sequence[str] | np.ndarray) -> int:

@@ -13,6 +13,7 @@ One rule says which rows a figure counts:
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import overload
 
 import numpy as np
@@ -26,11 +27,12 @@ from fundus_runtime.parallel import map_in_order
 from fundus_runtime.progress import progress_bar
 from fundus_runtime.result import Result
 from fundus_runtime.screener import Screener
+from fundus_runtime.view import View
 
 MASK_SIDE = 1024  # masks are compared with the longer side at most this many pixels
 _CERTAIN = 20.0  # a logit
 # What stands in for the parts of a bundle that a bare model lacks.
-_STAND_INS = (
+STAND_INS = (
     Signal("any_retina", "retina", (Readout({}, _CERTAIN),)),
     Signal("no_defect", "defect", (Readout({}, -_CERTAIN),)),
     Signal("no_finding", "finding", (Readout({}, -_CERTAIN),)),
@@ -210,16 +212,21 @@ class Predictions(Sequence[Prediction]):
         return self._rows[index]
 
 
-def predict(screener: Screener, cases: Sequence[Case]) -> Predictions:
+def predict(
+    screener: Screener, cases: Sequence[Case], retouch: Callable[[Case, View], View] | None = None
+) -> Predictions:
     """Screen labelled photographs on all cores.
 
     Args:
         screener: The bundle and its backend.
         cases: The photographs. Each gets a row, in this order, even if its file cannot be read.
+        retouch: Is given each case and its decoded photograph, and returns what the networks are to read.
     """
 
     def screen(case: Case) -> Prediction:
-        return prediction_of(case, screener.try_screen(case.path, disc=case.view == "disc", eye=case.eye))
+        own = partial(retouch, case) if retouch else None
+        result = screener.try_screen(case.path, disc=case.view == "disc", eye=case.eye, retouch=own)
+        return prediction_of(case, result)
 
     rows = []
     with progress_bar("Screening", len(cases)) as advance:
@@ -275,4 +282,4 @@ def _bare_manifest(signals: Sequence[Signal]) -> Manifest:
         scores[network][name] = None
     networks = tuple(Network(name, "field", 1, tuple(names)) for name, names in scores.items())
     roles = {signal.role for signal in signals}
-    return Manifest("scores", networks, (*(one for one in _STAND_INS if one.role not in roles), *signals))
+    return Manifest("scores", networks, (*(one for one in STAND_INS if one.role not in roles), *signals))

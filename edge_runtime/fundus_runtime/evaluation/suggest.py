@@ -10,16 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
-from fundus_runtime.bundle import Bundle
+from fundus_runtime.decision import DEFECTS
 from fundus_runtime.evaluation.gradient_length import expected_gradient_length
+from fundus_runtime.evaluation.inputs import Location, Model
 from fundus_runtime.evaluation.seen import fingerprint
 from fundus_runtime.manifest import Manifest, Readout
-from fundus_runtime.overlay import photographs_to_screen
+from fundus_runtime.picture_files import photographs_to_screen
 from fundus_runtime.progress import progress_bar
 from fundus_runtime.result import Result
 from fundus_runtime.screener import Screener
-
-Location = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -46,12 +45,13 @@ class Suggestions:
     def __str__(self) -> str:
         causes = Counter(one.cause for one in self.passed_over)
         counts = ", ".join(f"{cause} {count}" for cause, count in causes.items())
-        return f"Suggested {len(self.chosen)} of {self.files}." + f" Passed over: {counts}." * bool(causes)
+        chosen = f"Suggested {len(self.chosen)} of {self.files}."
+        return f"{chosen} Passed over: {counts}." if causes else chosen
 
 
 def suggest(
     paths: Location | Iterable[Location],
-    model: Location | Bundle | None = None,
+    model: Model = None,
     count: int = 20,
     *,
     backend: str = "auto",
@@ -59,7 +59,15 @@ def suggest(
 ) -> Suggestions:
     """The `count` photographs, among files and folders, with the longest expected gradient.
 
-    Of two that tie, the one that was given first comes first.
+    Args:
+        paths: Photographs and folders. Of two that tie, the one that was given first comes first.
+        model: A bundle or its path. Default: the built-in model.
+        count: How many to choose.
+        backend: As for `Screener`.
+        threads: How many photographs to screen at once. Default: one a core.
+
+    Example:
+        >>> [suggestion.source for suggestion in suggest("clinic/", count=50).chosen]
     """
     if count < 1:
         raise ValueError(f"count must be 1 or more, not {count}.")
@@ -106,8 +114,7 @@ def _unfit(result: Result) -> tuple[str, str] | None:
     if result.decision == "error":
         return "unreadable", result.reasons[0]
     if result.defects:
-        # The reasons end with one sentence for each defect.
-        reason = result.reasons[-len(result.defects)]
+        reason = DEFECTS.get(result.defects[0], result.defects[0])
         return "ungradable" if result.findings else "no retina", reason
     return None if result.findings else ("ungradable", "The model reads no finding from it")
 

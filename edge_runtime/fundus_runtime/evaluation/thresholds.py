@@ -11,7 +11,7 @@ from fundus_runtime.errors import DataError
 from fundus_runtime.evaluation.calibration import fit_readout
 from fundus_runtime.evaluation.metrics import cohen_kappa, confusion
 from fundus_runtime.evaluation.predictions import Column, Predictions
-from fundus_runtime.evaluation.truth import needs_referral
+from fundus_runtime.evaluation.truth import finding_of, needs_referral
 from fundus_runtime.levels import split_level
 from fundus_runtime.manifest import Manifest, Signal
 
@@ -203,9 +203,9 @@ def _for_details(predictions: Predictions, details: list[Signal], sensitivity: f
     for signal in details:
         if signal.urgent and signal.name in thresholds:
             # A grade climbs one level at a time, so the levels on the way must let these photographs by.
-            path = [
-                other.name for other in details if other is signal or _is_below(predictions, other, signal)
-            ]
+            finding = finding_of(predictions.manifest, signal)
+            between = (one for one in details if _is_below(one, signal))
+            path = [signal.name, *(one.name for one in between if not finding or _is_below(finding, one))]
             column = columns[signal.name]
             positives = Predictions(predictions.manifest, compress(column.rows, column.labels))
             weakest = np.min([positives.probabilities(name) for name in path], axis=0)
@@ -215,30 +215,20 @@ def _for_details(predictions: Predictions, details: list[Signal], sensitivity: f
     return thresholds
 
 
-def _referable_level(predictions: Predictions, scale: str) -> tuple[str, int] | None:
-    """The finding that stands on a scale, and its level."""
-    levels = ((signal.name, split_level(signal.answers)) for signal in predictions.manifest.findings)
-    return next(((name, level[1]) for name, level in levels if level and level[0] == scale), None)
-
-
 def _consulted(predictions: Predictions, detail: Signal) -> Predictions:
-    finding, positive = detail.of, True
-    if (level := split_level(detail.answers)) and (referable := _referable_level(predictions, level[0])):
-        finding, positive = referable[0], level[1] > referable[1]
-    if finding is None:
+    """Where its finding is positive, or, for a milder grade than the finding's, negative."""
+    if (finding := finding_of(predictions.manifest, detail)) is None:
         return predictions
+    positive = not _is_below(detail, finding)
     return predictions.where(
-        lambda row: finding in row.result.findings and row.result.findings[finding].positive == positive
+        lambda row: (answer := row.result.findings.get(finding.name)) and answer.positive == positive
     )
 
 
-def _is_below(predictions: Predictions, other: Signal, detail: Signal) -> bool:
-    """Whether `other` is a level between its scale's finding and this detail."""
-    level, top = split_level(other.answers), split_level(detail.answers)
-    if not (level and top and level[0] == top[0]):
-        return False
-    referable = _referable_level(predictions, top[0])
-    return (referable[1] if referable else 0) < level[1] < top[1]
+def _is_below(signal: Signal, other: Signal) -> bool:
+    """Whether both are levels of one scale, and the first is the lower."""
+    level, other_level = split_level(signal.answers), split_level(other.answers)
+    return bool(level and other_level and level[0] == other_level[0] and level[1] < other_level[1])
 
 
 def _best_agreement(column: Column) -> float:

@@ -1,9 +1,12 @@
 """`fundus-edge evaluate`, and what `calibrate` and `add-finding` share with it."""
 
+import io
 import json
+import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 import click
 
@@ -20,10 +23,27 @@ overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the o
 
 
 def warn(warnings: Iterable[str]) -> None:
-    from fundus_runtime.tables import printable
+    from fundus_runtime.reporting import printable
 
     for warning in warnings:
         click.echo(f"Warning: {printable(warning)}", err=True)
+
+
+def tolerant_stdout() -> None:
+    """For a file's name that the terminal's encoding lacks."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _share(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    """Takes 0.08 and 8%. A bare 8 is refused, since 0.5 could be meant either way."""
+    if text is None:
+        return None
+    number = text.strip().removesuffix("%")
+    with suppress(ValueError):
+        if 0 < (share := float(number.replace(",", ".")) / (100 if "%" in text else 1)) < 1:
+            return share
+    raise click.BadParameter("write it as a share such as 0.08, or as 8%.")
 
 
 @click.command()
@@ -39,31 +59,46 @@ def warn(warnings: Iterable[str]) -> None:
     show_default=True,
     help="Only the patients that `train` holds out of this data.",
 )
-@click.option("--format", "form", type=click.Choice(["table", "json"]), default="table", show_default=True)
 @click.option(
-    "--report", type=FILE, metavar="FILE.html", help="Also write a report with curves and mistakes."
+    "--prevalence",
+    metavar="SHARE",
+    callback=_share,
+    help="How many of the clinic's patients need a referral, such as 0.08 or 8%. Default: the data's share.",
 )
+@click.option("--remove-dust", is_flag=True, help="Measure as if the camera had been clean.")
+@click.option("--match-eyes", is_flag=True, help="Find photographs of one eye even in a large set. Slow.")
+@click.option(
+    "--format", "form", type=click.Choice(["table", "json", "csv"]), default="table", show_default=True
+)
+@click.option("--report", type=FILE, metavar="FILE.html", help="Also write a page with every mistake.")
+@click.option("--predictions", type=FILE, metavar="FILE.csv", help="Also write a row for each photograph.")
 @overwrite_option
 def evaluate(
     data: tuple[str, ...],
-    model: str | None,
-    normal: str | None,
-    backend: str,
-    threads: int | None,
-    part: Literal["all", "test", "validation"],
     form: str,
     report: Path | None,
+    predictions: Path | None,
     overwrite: bool,
+    **options: Any,
 ) -> None:
-    """Measure a model on labelled photographs."""
+    """Say whether a model can be trusted on your labelled photographs."""
     from fundus_runtime.evaluation.evaluate import evaluate
+    from fundus_runtime.evaluation.predictions_csv import prediction_lines, write_predictions
     from fundus_runtime.evaluation.report import write_report
     from fundus_runtime.files import refuse_overwrite
 
-    if report:
-        refuse_overwrite(report, overwrite)
-    evaluation = evaluate(data, model, normal=normal, backend=backend, threads=threads, part=part)
-    click.echo(evaluation if form == "table" else json.dumps(evaluation.to_dict(), indent=2))
+    if report and predictions and report.resolve() == predictions.resolve():
+        raise click.UsageError("--report and --predictions name the same file.")
+    for path in filter(None, (report, predictions)):
+        refuse_overwrite(path, overwrite)
+    evaluation = evaluate(data, **options)
+    tolerant_stdout()
+    if form == "csv":
+        sys.stdout.writelines(prediction_lines(evaluation.predictions))
+    else:
+        print(evaluation if form == "table" else json.dumps(evaluation.to_dict(), indent=2), flush=True)
     warn(evaluation.warnings)
+    if predictions:
+        write_predictions(evaluation.predictions, predictions, overwrite=overwrite)
     if report:
         write_report(evaluation, report, overwrite=overwrite)

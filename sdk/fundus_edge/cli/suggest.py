@@ -1,7 +1,5 @@
 """`fundus-edge suggest`."""
 
-import csv
-import io
 import json
 import sys
 from dataclasses import asdict
@@ -9,6 +7,7 @@ from typing import Any
 
 import click
 
+from fundus_edge.cli.evaluate import tolerant_stdout
 from fundus_runtime.commands import backend_option, model_option, threads_option
 
 _COLUMNS = ("rank", "source", "gradient_length", "finding", "probability")
@@ -32,13 +31,12 @@ def suggest(
     Exits with 1 if a file cannot be read; the others are still ranked.
     """
     from fundus_runtime.evaluation.suggest import suggest as rank
-    from fundus_runtime.tables import printable
+    from fundus_runtime.reporting import printable
 
     found = rank(paths, model, count, backend=backend, threads=threads)
     for one in found.passed_over:
         click.echo(printable(f"Passed over {one.source} ({one.cause}): {one.reason}"), err=True)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    tolerant_stdout()
     _write([{"rank": place, **asdict(one)} for place, one in enumerate(found.chosen, 1)], form)
     click.echo(found, err=True)
     sys.exit(int(any(one.cause == "unreadable" for one in found.passed_over)))
@@ -46,13 +44,13 @@ def suggest(
 
 def _write(rows: list[dict[str, Any]], form: str) -> None:
     from fundus_runtime.decision import NOTICE
-    from fundus_runtime.tables import aligned, printable, spreadsheet_text
+    from fundus_runtime.reporting import aligned, csv_line
 
     if form == "jsonl":
         sys.stdout.writelines(f"{json.dumps(row)}\n" for row in rows)
     elif form == "csv":
-        cells = ([printable(spreadsheet_text(row[name])) for name in _COLUMNS] for row in rows)
-        csv.writer(sys.stdout, lineterminator="\n").writerows([_COLUMNS, *cells])
+        # `read_cases` knows this table by its gradient_length, and so never takes `finding` for a label.
+        sys.stdout.writelines(map(csv_line, [_COLUMNS, *([row[name] for name in _COLUMNS] for row in rows)]))
     elif rows:
         forms = ("{rank}", "{gradient_length:.2f}", "{finding}", "{probability:.2f}", "{source}")
         header = ["Rank", "Gradient length", "Unsure about", "Probability", "Photograph"]
