@@ -150,12 +150,25 @@ def test_an_unfilled_copy_leaves_class_folders_their_say(tmp_path, text, added):
     assert list(map(summary, cases)) == ["normal", "refer cataract"]
 
 
-def test_the_stations_exams_hold_no_labels(tmp_path):
-    header = "exam_id,patient_id,decision,urgency,left_dr_grade,left_file,right_dr_grade,right_file"
-    with pytest.raises(DataError, match="has a label"):
-        read_cases(
-            [make(tmp_path, "a.jpg", "b.jpg", exams_csv=f"{header}\n1,P,refer,routine,3,a.jpg,0,b.jpg")]
-        )
+@pytest.mark.parametrize(
+    "text",
+    [
+        "patient_id,decision,left_dr_grade,left_file,right_status,right_dr_grade,right_file\n"
+        "P,refer,3,a.jpg,,0,b.jpg",
+        "source,patient,expected_decision,decision,dr_grade,amd_expected\na.jpg,P,refer,refer,3,True",
+    ],
+)
+def test_tables_of_results_are_passed_over(tmp_path, text):
+    cases = read_cases([make(tmp_path, "normal/a.jpg", "cataract/b.jpg", results_csv=text)])
+    assert list(map(summary, cases)) == ["refer cataract", "normal"]
+
+
+def test_a_clinics_own_decisions_are_not_the_models(tmp_path):
+    text = "image,source,decision,dr_grade\na,north,refer,3\nb,south,no referral,0"
+    with pytest.raises(DataError, match="'decision'"):
+        read_cases([make(tmp_path, "a.jpg", "b.jpg", t_csv=text)])
+    confirm(tmp_path)
+    assert [case.grade("dr_grade") for case in read_cases([tmp_path])] == [3, 0]
 
 
 def test_a_table_that_overrules_a_folder_says_so(tmp_path, caplog):

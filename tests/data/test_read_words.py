@@ -26,7 +26,7 @@ def read(root, header, *rows, normal=None):
 CERTAIN = {
     "normal": "NAD|N.A.D.|WNL|Within normal limits|Normal fundus|no abnormality detected|Sin patología|"
     "SIN PATOLOGIA|sin alteraciones|Fondo de ojo normal|No DR|no apparent retinopathy|sin RD|DR negative|"
-    "No signs of diabetic retinopathy|sin retinopatía diabética|no glaucoma|1_normal",
+    "No signs of diabetic retinopathy|sin retinopatía diabética|no glaucoma|1_normal|DR (0)",
     "- grade=1": "Mild NPDR|NPDR, mild|mild non-proliferative diabetic retinopathy|RDNP leve|DR1|"
     "Retinopatía diabética no proliferativa leve|1 - Mild NPDR",
     "refer grade=2": "Moderate NPDR|NPDR (moderate)|RDNP moderada|moderate NPDR without DME|DR grade 2|"
@@ -65,7 +65,8 @@ UNCERTAIN = (
     "pseudophakia|glaucoma?|?glaucoma|DR-|DR (-)|glaucoma -ve|r/o glaucoma|no DR/DME|no DR or DME|"
     "sin RD y EMD|no PDR|no dry AMD|mild|mild-moderate NPDR|NPDR/PDR|mild NPDR/moderate NPDR|>mild NPDR|"
     "treated PDR|R2|RD|high myopia|mild myopia|cataract OD|glaucoma ruled out|cataract surgery|post cataract|"
-    "possible AMD|hazy|see notes|3|0.7|-1|#REF!|yes|None|normal?|almost normal|2 - Mild NPDR|diabetes"
+    "possible AMD|hazy|see notes|3|0.7|-1|#REF!|yes|None|normal?|almost normal|2 - Mild NPDR|diabetes|"
+    "no proliferative DR|no neovascular AMD|glaucoma, excluded|cataract (1)|normal/unsure"
 )
 
 
@@ -257,6 +258,18 @@ def test_a_question_names_its_cause_and_offers_guesses(tmp_path, header, rows, n
 def test_a_row_that_contradicts_itself(tmp_path, header, rows):
     with pytest.raises(DataError, match="row 2"):
         read(tmp_path, header, *rows)
+
+
+def test_the_normal_class_may_differ_only_by_a_sign(tmp_path):
+    assert list(map(summary, read(tmp_path, "label", "DR-", "DR+", normal="DR-"))) == [
+        "normal",
+        f"refer {DR}",
+    ]
+
+
+def test_free_text_for_a_diagnosis_is_refused(tmp_path):
+    with pytest.raises(DataError, match="the limit is 200"):
+        read(tmp_path, "diagnosis", *(f"seen {number} times" for number in range(201)))
 
 
 def test_two_classes_need_only_the_normal_one_named(tmp_path):

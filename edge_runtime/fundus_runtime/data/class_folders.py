@@ -9,7 +9,7 @@ from fundus_runtime.data.case import Eye, Interpretation
 from fundus_runtime.data.clinic_words import known_word
 from fundus_runtime.data.description import word_key
 from fundus_runtime.data.folder import DataFolder
-from fundus_runtime.data.label_columns import Cells, read_meanings
+from fundus_runtime.data.label_columns import MAX_WORDS, Cells, read_meanings
 from fundus_runtime.data.label_names import eye_of, is_hedged, is_unknown, yes_or_no
 from fundus_runtime.data.ledger import Ledger, identity, is_diagnosed
 from fundus_runtime.data.meaning import contradiction
@@ -84,6 +84,8 @@ def label_files(
     cells, own = Cells(str(folder.root), None), Ledger()
     for file, text in classes.items():
         cells.add(text, os.path.dirname(file))  # noqa: PTH120 (Path.parent is slow)
+    if lenient and len(cells.counts) > MAX_WORDS:
+        return False
     spanish = is_spanish(cells.counts)
     meanings = read_meanings(cells, Role("diagnosis"), folder.description, normal, own, spanish=spanish)
     for text, meaning in meanings.items():

@@ -32,11 +32,11 @@ _LIKELY_GRADES = by_phrase({
 })  # fmt: skip
 _DR = "diabetic_retinopathy"
 # "non proliferative" is a kind of retinopathy, and no denial of one.
-_NON = re.compile(r"\bnon? ?(proliferativ[ea]|exudative|neovascular)\b")
+_NON = re.compile(r"\b(?:non ?(?=proliferativ|exudativ|neovascular)|no ?(?=proliferativa|exudativa))")
 
 
 def _words(text: str) -> list[str]:
-    joined = _NON.sub(r"non\1", " ".join(tokens(text)))
+    joined = _NON.sub("non", " ".join(tokens(text)))
     return [word for word in joined.split() if word not in _SMALL_WORDS]
 
 

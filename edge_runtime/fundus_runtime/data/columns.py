@@ -33,21 +33,24 @@ _OF_LABELS = GRADE_WORDS | phrases(
     "icd, icd10, cie, cie10, diagnóstico, hallazgo, hallazgos, patología, otro, otros, resultado, impresión, "
     "lesión, lesiones"
 )
-# This program's own tables, by the columns that give each away, and those that hold the model's answers.
-_RESULTS = (
-    "(left|right)?(decision|urgency|status|reasons|drgrade|cupdiscratio|tries|model|(model)?checksum|files|"
-    "notice|urgent|signs|advice|ruledout|eyeseen|.*(probability|positive))"
-)
+# The tables of `suggest` and `screen`: the column that gives each away, and those of the model's answers.
 _OWN_TABLES = {
-    ("gradientlength",): "rank|gradientlength|finding|probability",
-    ("decision", "source"): _RESULTS,
-    ("decision", "urgency"): _RESULTS,
+    "gradientlength": "rank|gradientlength|finding|probability",
+    "decision": "decision|urgency|reasons|drgrade|cupdiscratio|model|checksum|files|notice|urgent|signs|"
+    "advice|ruledout|eyeseen|defects|.*(probability|positive)",
 }
 
 
 def choose_roles(table: Table, folder: DataFolder, normal: NormalLabel) -> dict[str, Choice]:
     """Every column's role: as stated, or else by its header as far as its cells agree, or by its cells."""
     return _Chooser(table, folder, normal).choose()
+
+
+def holds_only_results(table: Table) -> bool:
+    """As the tables of `evaluate`, `screen --by patient` and the station's exams do."""
+    return bool(
+        table.column("decision") and (table.column("expected_decision") or table.column("right_status"))
+    )
 
 
 def is_in_spanish(table: Table) -> bool:
@@ -63,8 +66,16 @@ class _Chooser:
         self._choices: dict[str, Choice] = {}
         # Alone, "OD" also stands for the optic disc, and "L" for anything.
         self._both_eyes = has_both_eyes(table.columns)
-        names = set(map(squeezed, table.columns))
-        self._own = next((answers for marks, answers in _OWN_TABLES.items() if names.issuperset(marks)), None)
+        source = table.column("source")
+        marks = [mark for mark in _OWN_TABLES if table.column(mark)]
+        own = (
+            source
+            and marks
+            and (
+                marks != ["decision"] or self._cells[source].have_extensions or any(self._cells[source].files)
+            )
+        )
+        self._own = _OWN_TABLES[marks[0]] if own else None
 
     def choose(self) -> dict[str, Choice]:
         self._choices = {column: choice for column in self._cells if (choice := self._by_header(column))}
@@ -91,8 +102,8 @@ class _Chooser:
             return Choice(role, stated=True)
         if self._own and re.fullmatch(self._own, squeezed(column)):
             return IGNORE
-        if self._own and squeezed(side_of(column)[1]) == "source":
-            return Choice(Role("image", eye=side_of(column)[0]))
+        if self._own and squeezed(column) == "source":
+            return Choice(Role("image"))
         role = named_role(column, self._both_eyes)
         named_normal = (role is None or role.kind == "finding") and self._normal.names(column)
         if named_normal and self._cells[column].are_answers:

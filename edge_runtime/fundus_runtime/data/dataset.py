@@ -8,6 +8,7 @@ from pathlib import Path
 
 from fundus_runtime.data.case import Case
 from fundus_runtime.data.class_folders import label_files, read_class_folders
+from fundus_runtime.data.columns import holds_only_results
 from fundus_runtime.data.description import FILE_NAME, Description
 from fundus_runtime.data.description_file import load_description
 from fundus_runtime.data.folder import DataFolder, Tree
@@ -118,7 +119,9 @@ class DatasetReader:
                     self._unused(
                         f"{file} is no table of labels: that takes a column such as 'image', and rows."
                     )
-                yield from tables
+                if any(map(holds_only_results, tables)):
+                    self._unused(f"{file} holds a model's results, and is passed over.")
+                yield from (table for table in tables if not holds_only_results(table))
 
     def _unused(self, message: str) -> None:
         self.ledger.report("unused", message, blocking=False)

@@ -50,15 +50,15 @@ def read_meanings(
     reader = WordReader(
         role, {*cells.counts, *beside}, stated, normal, spanish=spanish, folders=not cells.column
     )
+    if len(strange := reader.strange) > MAX_WORDS:
+        raise DataError(
+            f"{cells.where} has {len(strange)} different labels that are not known ({listing(strange, 3)}), "
+            f"and the limit is {MAX_WORDS}. Use one word or phrase for each diagnosis."
+        )
     read = {text: reader.read(text) for text in cells.counts}
     if cells.column and role.kind != "diagnosis" and not description.role_of(cells.column):
         read = _with_doubtful_blanks(read)
     found = _distinct(read, cells)
-    if len(found) > MAX_WORDS and any(word.doubt for word, _, _ in found):
-        raise DataError(
-            f"{cells.where} has {len(found)} different labels ({listing([w.text for w, _, _ in found], 3)}), "
-            f"and the limit is {MAX_WORDS}. Use one word or phrase for each diagnosis."
-        )
     for word, count, _ in found:
         basis = basis_of(word.stated, word.doubt)
         ledger.interpretations.append(

@@ -79,10 +79,8 @@ def read_table(
 
 def _note_roles(table: Table, choices: Mapping[str, Choice], folder: DataFolder) -> None:
     for column, choice in choices.items():
-        basis, filled = (
-            basis_of(choice.stated, choice.doubt),
-            sum(bool(row.cells[column]) for row in table.rows),
-        )
+        basis = basis_of(choice.stated, choice.doubt)
+        filled = sum(bool(row.cells[column]) for row in table.rows)
         noted = Interpretation(str(table.file), "columns", column, str(choice.role), basis, filled)
         folder.ledger.interpretations.append(noted)
         if choice.doubt:
@@ -178,10 +176,8 @@ class _Labels:
         if self._read_cell:
             return self._read_cell(";".join(row.cells[column] for column in diagnoses))
         verdicts = []
-        for group in [
-            *([column] for column in columns if column not in diagnoses),
-            *filter(None, [diagnoses]),
-        ]:
+        groups = [[column] for column in columns if column not in diagnoses]
+        for group in filter(None, [*groups, diagnoses]):
             role = replace(columns[group[0]], eye=None)
             meaning = joined(self._meanings[column][row.cells[column]] for column in group)
             if clash := contradiction(meaning):

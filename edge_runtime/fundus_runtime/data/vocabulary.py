@@ -49,7 +49,7 @@ FINDINGS = {
 _AMD = ("amd", "armd", "macular degeneration", "age related macular degeneration", "dmae", "dmre",
         "degeneración macular")  # fmt: skip
 _WET = ("wet", "neovascular", "exudative", "húmeda", "exudativa")
-_DRY = ("dry", "atrophic", "nonexudative", "nonneovascular", "seca", "atrófica")
+_DRY = ("dry", "atrophic", "nonexudative", "nonneovascular", "nonexudativa", "seca", "atrófica")
 KINDS = {
     "glaucoma": "poag, pacg, ntg, oag, open angle glaucoma, primary open angle glaucoma, "
     "angle closure glaucoma, primary angle closure glaucoma, normal tension glaucoma, neovascular glaucoma, "

@@ -33,6 +33,7 @@ _ANSWERS = {
     "gradable": ("fit", "unfit"),
     "unfit": ("unfit", "fit"),
 }
+_PLAIN = ("normal", "yes", "no", "unfit")
 _QUALITY = by_phrase(vocabulary.QUALITY)
 _OF_DIABETES = {DR, "dr_grade", "macular_oedema", "maculopathy"}
 _SPANISH = phrases(
@@ -80,11 +81,11 @@ class NormalLabel:
         return self.text is None or is_normal_word(self.text) or yes_or_no(self.text) is False
 
     def names(self, text: str) -> bool:
-        names = (text, _numbered(text)[1])
-        same = self.text is not None and any(
-            word_key(self.text) == word_key(name) or label_key(self.text) == label_key(name) != ""
-            for name in names
-        )
+        if self.text is None:
+            return False
+        same = word_key(self.text) == word_key(text)
+        if not any(is_hedged(name) or "+" in name for name in (self.text, text)):
+            same |= label_key(self.text) in {label_key(text), label_key(_numbered(text)[1])} - {""}
         self.used |= same
         return same
 
@@ -151,6 +152,8 @@ class WordReader:
         whole = word_key(text) in self._stated or self._role.kind in OF_QUALITY or self._is_named_normal(text)
         words = [self._word(part) for part in ([text] if whole else _parts(text))]
         if len(words) > 1 and not any(word.doubt for word in words):
+            if any(word.meaning == "ignore" and not word.stated for word in words):
+                return [Word(text, "ignore", "may take back what it says")]  # as "glaucoma, excluded" does
             meanings = [self.meaning(word) for word in words]
             grades = {meaning.grades[scale] for meaning in meanings for scale in meaning.grades}
             if len(grades) > 1 and "/" in text and not contradiction(joined(meanings)):
@@ -180,9 +183,19 @@ class WordReader:
         return [*own, DR] if "dr_grade" in self._yes.grades else own
 
     @property
+    def strange(self) -> list[str]:
+        """The words that are neither stated nor in the vocabulary."""
+        return [part for part in self._parts if word_key(part) not in self._stated and not known_word(part)]
+
+    @cached_property
     def has_normal(self) -> bool:
-        return any(self._is_named_normal(part) or is_normal_word(part) or yes_or_no(part) is False
-                   or self._stated.get(word_key(part)) == "normal" for part in self._parts)  # fmt: skip
+        return any(
+            self._is_named_normal(part)
+            or is_normal_word(part)
+            or yes_or_no(part) is False
+            or self._stated.get(word_key(part)) == "normal"
+            for part in self._parts
+        )
 
     def _is_named_normal(self, text: str) -> bool:
         return self._role.kind == "diagnosis" and self._normal.names(text)
@@ -195,13 +208,15 @@ class WordReader:
             return Word(text, "normal")
         if is_unknown(text):
             return Word(text, "ignore")
-        number, rest = _numbered(text)
+        number, rest = (None, text) if known_word(text) else _numbered(text)
         if not rest:
             return self._number(text, number or 0)
         word = replace(self._unnumbered(rest), text=text)
         grade = None if word.doubt else self.meaning(word).grades.get(self._scale)
         if number is not None and grade and not grade[0] <= number <= grade[1]:
             return replace(word, doubt=f"has the number {number} but the name of grade {grade[0]}")
+        if number is not None and text.endswith(")") and not (grade or word.doubt or word.meaning in _PLAIN):
+            return replace(word, doubt=f"has the number {number}, which could be an answer or a grade")
         return word
 
     def _number(self, text: str, number: int) -> Word:
