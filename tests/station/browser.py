@@ -4,7 +4,6 @@ import shutil
 from contextlib import closing, contextmanager
 
 import cv2
-from cameras.footage import jpeg, retina
 from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
@@ -15,7 +14,6 @@ _FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--use-fake-device-for-media-stream",
     "--use-fake-ui-for-media-stream",
 ]
@@ -23,15 +21,19 @@ expect.set_options(timeout=30_000)
 
 
 @contextmanager
-def chromium(folder, frames):
-    """Its camera plays `frames` over and over."""
+def chromium(folder, frames, program=CHROMIUM, host="127.0.0.1"):
+    """Its camera plays `frames` over and over, and it can reach only `host`."""
     film = folder / "camera.mjpeg"
     # Chromium's fake camera takes only subsampled JPEG, which OpenCV writes.
     film.write_bytes(b"".join(cv2.imencode(".jpg", frame[..., ::-1])[1].tobytes() for frame in frames))
-    flags = [*_FLAGS, f"--use-file-for-fake-video-capture={film}"]
+    flags = [
+        *_FLAGS,
+        f"--use-file-for-fake-video-capture={film}",
+        f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {host}",
+    ]
     with (
         sync_playwright() as driver,
-        closing(driver.chromium.launch(executable_path=CHROMIUM, args=flags)) as browser,
+        closing(driver.chromium.launch(executable_path=program, args=flags)) as browser,
     ):
         yield browser
 
@@ -59,9 +61,18 @@ def phone(browser, station, locale="en-GB", size=(390, 760), scale=1):
 
 def begin(page, patient):
     page.locator("nav a").first.tap()
-    page.locator(".view-start input").fill(patient)
+    page.locator("[name=patient]").fill(patient)
     page.locator(".primary").tap()
     page.wait_for_selector(".view-capture")
+
+
+def visit(page, view, sign):
+    page.goto(f"{page.url.partition('#')[0]}#/{view}")
+    page.wait_for_selector(sign)
+
+
+def tap(page, name):
+    page.get_by_role("button", name=name).last.tap()
 
 
 def choose_source(page, name):
@@ -72,7 +83,3 @@ def send_file(page, content):
     with page.expect_file_chooser() as chooser:
         page.locator(".shutter").tap()
     chooser.value.set_files({"name": "eye.jpg", "mimeType": "image/jpeg", "buffer": content})
-
-
-def black(mark):
-    return jpeg(retina(light=0), mark)

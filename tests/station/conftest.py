@@ -2,18 +2,22 @@ from contextlib import ExitStack, closing
 from functools import cache
 
 import pytest
-from cameras.footage import rigged_bundle
+from cameras.footage import retina
 from starlette.testclient import TestClient
+from station.browser import CHROMIUM, chromium
+from station.eyes import model
+from station.running import RunningStation
 
 from fundus_edge.station.access import station_token
 from fundus_edge.station.app import create_app
 from fundus_edge.station.database import Database
+from fundus_runtime.bundle import save_bundle
 from fundus_runtime.screener import Screener
 
 
 @cache
 def _screener(*positive):
-    return Screener(rigged_bundle(*positive))
+    return Screener(model(*positive))
 
 
 @pytest.fixture
@@ -38,3 +42,22 @@ def open_station(data):
 @pytest.fixture
 def client(open_station):
     return open_station()
+
+
+@pytest.fixture
+def serve(tmp_path, data):
+    """Starts a station in its own process, on the same folder as `open_station`."""
+
+    def served(*options, positive=(), **more):
+        save_bundle(model(*positive), tmp_path / "model.fundus", overwrite=True)
+        return RunningStation(data, "--model", tmp_path / "model.fundus", *options, **more)
+
+    return served
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    if not CHROMIUM:
+        pytest.skip("Chromium is not on the PATH")
+    with chromium(tmp_path_factory.mktemp("camera"), [retina(7)] * 20 + [retina()] * 12) as browser:
+        yield browser

@@ -1,10 +1,17 @@
-"""Different patients' eyes from one camera, all made from the sample photograph."""
+"""Different patients' eyes, all made from the sample photograph, and models with known answers."""
+
+import io
+from dataclasses import replace
 
 import cv2
 import numpy as np
-from cameras.footage import jpeg, retina
+from cameras.footage import jpeg, retina, rigged_bundle
+from pydicom import Dataset, uid
+
+from fundus_runtime.manifest import Readout, Signal
 
 SIZE = 640, 480
+PROLIFERATIVE = "diabetic_retinopathy", *(f"dr_grade>={level}" for level in range(1, 5))
 
 
 def eye(number, side="left", specks=(), size=SIZE):
@@ -21,3 +28,25 @@ def eye(number, side="left", specks=(), size=SIZE):
 
 def photograph(number, side="left", **options):
     return jpeg(eye(number, side, **options))
+
+
+def black(mark):
+    return jpeg(retina(light=0), mark)
+
+
+def dicom(pixels, **tags):
+    dataset, file = Dataset(), io.BytesIO()
+    dataset.update({"SOPClassUID": uid.OphthalmicPhotography8BitImageStorage, **tags})
+    dataset.set_pixel_data(pixels, "RGB", 8)
+    dataset.save_as(file, enforce_file_format=True)
+    return file.getvalue()
+
+
+def model(*positive):
+    """Just the named signals hold. It sees no side, unless "looks_left" or "looks_right" is among them."""
+    bundle = rigged_bundle(*positive)
+    signals = [signal for signal in bundle.manifest.signals if signal.role != "side"]
+    for name, bias in ("looks_left", -9), ("looks_right", 9):
+        if name in positive:
+            signals.append(Signal("right_eye", "side", (Readout(signals[0].readouts[0].weights, bias),), 0.9))
+    return replace(bundle, manifest=replace(bundle.manifest, signals=tuple(signals)))

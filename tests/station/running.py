@@ -1,28 +1,30 @@
 """A station in its own process, started as a user would start it. The benchmark uses this too."""
 
-import hashlib
-import itertools
+import csv
+import io
 import re
 import ssl
 import subprocess
 import sys
 import tempfile
-import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
-from cameras.footage import eventually, jpeg, retina
+from cameras.footage import eventually
+from click.testing import CliRunner
+from station.eyes import photograph
+
+from fundus_edge.cli import main
 
 COMMAND = [str(Path(sys.executable).with_name("fundus-edge")), "station"]
 
 
 class RunningStation:
-    def __init__(self, data, *options, port=0, **popen):
+    def __init__(self, data, *options, port=0, prefix=(), **popen):
         self.data = Path(data)
         self._logs = tempfile.TemporaryDirectory()
         with Path(self._logs.name, "log").open("w") as log:
-            command = [*COMMAND, "--data", str(data), "--port", str(port), *map(str, options)]
+            command = [*prefix, *COMMAND, "--data", str(data), "--port", str(port), *map(str, options)]
             self.process = subprocess.Popen(command, stdout=log, stderr=log, **popen)
         eventually(lambda: "To pair" in self.log() or self.process.poll() is not None, 60)
         found = re.search(r"https?://127\.0\.0\.1:(\d+)", self.log())
@@ -54,48 +56,54 @@ class RunningStation:
         self._logs.cleanup()
 
 
-def start_exam(client, patient="P-1"):
-    return client.post("/api/exams", json={"patient_id": patient}).raise_for_status().json()["id"]
+def run(*arguments):
+    return CliRunner().invoke(main, ["station", *map(str, arguments)])
+
+
+def start_exam(client, patient="P-1", **details):
+    return client.post("/api/exams", json={"patient_id": patient, **details}).raise_for_status().json()["id"]
 
 
 def upload(client, exam, content, eye="right", **fields):
     return client.post(f"/api/exams/{exam}/photos", files={"photo": content}, data={"eye": eye, **fields})
 
 
-def kill_during_uploads(data, kills, random):
-    """Kill a station that two phones upload to, again and again. Gives the counts acknowledged and lost."""
-    acknowledged, unanswered, marks, picture = [], [], itertools.count(), retina(size=(1280, 960))
+def whole_exam(client, patient="P-1", number=0, **details):
+    """Both eyes of the patient whom `number` picks."""
+    exam = start_exam(client, patient, **details)
+    for eye in "right", "left":
+        upload(client, exam, photograph(number, eye), eye).raise_for_status()
+    return exam
 
-    def phone(station, exam):
-        with station.new_client() as client:
-            for eye in itertools.cycle(["right", "left"]):
-                content = jpeg(picture, next(marks))
-                try:
-                    acknowledged.append(upload(client, exam, content, eye).raise_for_status().json())
-                except httpx.TransportError:
-                    return unanswered.append((exam, content, eye))
-                assert acknowledged[-1]["sha256"] == hashlib.sha256(content).hexdigest()
-        return None
 
-    for _ in range(kills):
-        with ThreadPoolExecutor() as pool, RunningStation(data) as station:
-            before = len(acknowledged)
-            phones = [pool.submit(phone, station, start_exam(station.client)) for _ in range(2)]
-            eventually(lambda before=before: len(acknowledged) > before)
-            time.sleep(random.uniform(0, 0.15))
-            station.kill()
-            for one in phones:
-                one.result()
-    with RunningStation(data) as station:
-        client = station.client
-        retried = [upload(client, *sent).raise_for_status().json() for sent in unanswered]
-        exams = [client.get(f"/api/exams/{exam['id']}").json() for exam in client.get("/api/exams").json()]
-        kept = {photo["id"]: photo for exam in exams for photo in exam["photos"]}
-        assert len(kept) <= len(acknowledged) + len(retried), "a retry made a duplicate"
+def get(client, exam):
+    return client.get(f"/api/exams/{exam}").raise_for_status().json()
 
-        def is_whole(photo):
-            original = client.get(f"/api/photos/{photo['id']}/original").content
-            same_result = kept.get(photo["id"], {}) | {"exam": photo["exam"]} == photo
-            return same_result and hashlib.sha256(original).hexdigest() == photo["sha256"]
 
-        return len(acknowledged), sum(not is_whole(photo) for photo in acknowledged + retried)
+def review(client, exam, urgency=None, ungradable=(), **eyes):
+    """A verdict, in which an eye that is not named is healthy."""
+    absent = dict.fromkeys(client.get("/api/station").json()["findings"], False)
+    verdicts = {eye: eyes.get(eye, {}) for eye in ("right", "left")}
+    verdict = {
+        "doctor": "Dr. A",
+        "decision": "refer" if urgency else "no_referral",
+        "urgency": urgency,
+        "eyes": {
+            eye: {"dr_grade": said.get("dr_grade", 0), "findings": absent | said.get("findings", {})}
+            for eye, said in verdicts.items()
+        },
+        "gradable": {photo["id"]: photo["id"] not in ungradable for photo in get(client, exam)["photos"]},
+    }
+    return client.put(f"/api/exams/{exam}/review", json=verdict)
+
+
+def patients(client, **query):
+    return [exam["patient_id"] for exam in client.get("/api/exams", params=query).raise_for_status().json()]
+
+
+def table(content):
+    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
+
+
+def holds(folder, content):
+    return any(content in path.read_bytes() for path in folder.rglob("*") if path.is_file())

@@ -2,18 +2,18 @@ import os
 import pty
 import re
 import subprocess
+from contextlib import closing
 from datetime import timedelta
 
 import psutil
 import pytest
 from cameras.footage import jpeg, retina
-from click.testing import CliRunner
 from starlette.testclient import TestClient
-from station.running import COMMAND, RunningStation, start_exam, upload
+from station.running import COMMAND, RunningStation, run, start_exam, upload
 
-from fundus_edge.cli import main
 from fundus_edge.station import access
 from fundus_edge.station.certificate import ensure_certificate
+from fundus_edge.station.database import Database
 from fundus_edge.station.errors import StationError
 
 
@@ -58,6 +58,22 @@ def test_a_code_pairs_one_browser_until_it_is_revoked(client):
     client.delete(f"/api/sessions/{own}").raise_for_status()
     assert (browser.get("/api/exams").status_code, other.get("/api/exams").status_code) == (401, 200)
     assert browser.post("/pair", json={"code": spare}).status_code == 401
+
+
+def test_a_phone_has_a_name_and_a_last_use_and_signs_its_changes(client, data):
+    phone, code = (
+        TestClient(client.app),
+        client.post("/api/pairings", json={"name": "Room 2"}).json()["link"][-32:],
+    )
+    phone.post("/pair", json={"code": code, "name": "Android"})
+    with closing(Database(data)) as database:
+        database.rows("UPDATE sessions SET used = '2020-01-01T00:00:00+00:00'")
+    [session] = client.get("/api/sessions").json()
+    assert (session["name"], session["used"][:4]) == ("Room 2", "2020")
+    client.patch(f"/api/sessions/{session['id']}", json={"name": "Room 3"}).raise_for_status()
+    [change] = phone.patch(f"/api/exams/{start_exam(client)}", json={"age": 40}).json()["changes"]
+    assert change["author"] == "Room 3"
+    assert client.get("/api/sessions").json()[0]["used"] >= session["created"]
 
 
 def test_codes_and_sessions_expire(client, monkeypatch):
@@ -112,14 +128,11 @@ def test_by_default_it_is_on_loopback_private_and_discreet(data):
 
 
 def test_on_the_lan_it_serves_tls_and_the_command_pairs_and_revokes(data):
-    def run(*arguments):
-        return CliRunner().invoke(main, ["station", *arguments, "--data", str(data)]).stdout
-
     with RunningStation(data, "--lan") as station, station.new_client() as phone:
         assert (station.url[:5], bound_to(station)) == ("https", {"0.0.0.0"})
         del phone.headers["Authorization"]
         assert phone.get("/api/exams").status_code == 401
-        printed = run("pair")
+        printed = run("pair", "--data", data).stdout
         assert "█" in printed
         code = re.search(f"{station.url}/#/pair/(.+)", printed)[1]
         assert (
@@ -127,8 +140,8 @@ def test_on_the_lan_it_serves_tls_and_the_command_pairs_and_revokes(data):
             in phone.post("/pair", json={"code": code, "name": "\x1b[2JiPhone"}).headers["Set-Cookie"]
         )
         assert phone.get("/api/exams").json() == []
-        assert run("sessions").endswith("  [2JiPhone\n")
-        assert run("revoke", "all") == "Revoked: 1.\n"
+        assert run("sessions", "--data", data).stdout.endswith("  [2JiPhone\n")
+        assert run("revoke", "all", "--data", data).stdout == "Revoked: 1.\n"
         assert phone.get("/api/exams").status_code == 401
 
 

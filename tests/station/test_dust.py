@@ -3,8 +3,10 @@ import numpy as np
 import pytest
 from cameras.footage import jpeg, retina
 from station.eyes import eye, photograph
+from station.running import start_exam, upload
 
 from fundus_runtime.dust import find_dust
+from fundus_runtime.screener import Screener
 from fundus_runtime.view import load_view
 
 DARK, BRIGHT = (350, 300, 3, 0.7), (300, 150, 4, 1.4)
@@ -69,6 +71,30 @@ def test_anatomy_is_not_dust_even_when_it_is_perfectly_centred():
         reflex = np.round(fovea + draw.normal(0, 4, 2)).astype(int).tolist()
         photos.append(cv2.circle(pixels, reflex, 2, (230, 130, 90), -1))
     assert dust_of(photos) == []
+
+
+def test_the_station_learns_its_dust_stops_counting_it_and_asks_for_cleaning(open_station, monkeypatch):
+    client, read, real = open_station(), [], Screener.screen
+
+    def watched(self, photo, *, retouch, **options):
+        return real(self, photo, retouch=lambda view: read.append(retouch(view)) or read[-1], **options)
+
+    def visit(number, **fields):
+        photo = upload(client, start_exam(client, number), photograph(number, specks=[DARK]), **fields).json()
+        left = int(cv2.absdiff(read[-1].pixels, eye(number))[DARK[1], DARK[0]].max())
+        return left > 25, "dust" in [mark["kind"] for mark in photo["marks"]]
+
+    monkeypatch.setattr(Screener, "screen", watched)
+    visits = [visit(number) for number in range(10)]
+    assert (visits[:4], visit(50), visit(51, camera="another")) == (
+        [(True, False)] * 4,
+        (False, True),
+        (True, False),
+    )
+    client = open_station()  # a restart
+    [notice] = client.get("/api/station").json()["dust"]
+    assert notice["specks"][0][:2] == pytest.approx(DARK[:2], abs=1.5)
+    assert client.post("/api/dust/cleaned", json={"camera": notice["camera"]}).json() == []
 
 
 def test_real_dust_is_found_on_a_real_camera(shared_data):

@@ -1,17 +1,21 @@
-import csv
 import io
 import time
 import zipfile
+from dataclasses import replace
+from functools import partial
 
 import cv2
+import numpy as np
 import pytest
-from cameras.footage import jpeg, retina, rigged_bundle, write_video
-from station.running import start_exam, upload
+from cameras.footage import jpeg, retina, write_video
+from station.eyes import model, photograph
+from station.running import patients, start_exam, table, upload
 
-from fundus_edge.station import bodies
+from fundus_edge.station import bodies, turns
 from fundus_edge.station.routes import camera as camera_routes
 from fundus_runtime.cameras import Camera
 from fundus_runtime.photograph import open_photograph
+from fundus_runtime.screener import Screener
 
 RIGHT, LEFT = jpeg(retina()[:, ::-1]), jpeg(retina())
 ODD_IDS = [
@@ -24,14 +28,6 @@ ODD_IDS = [
 ]
 
 
-def table(content):
-    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
-
-
-def patients(client, **query):
-    return [exam["patient_id"] for exam in client.get("/api/exams", params=query).json()]
-
-
 def test_an_exam_keeps_originals_results_and_the_models_checksum(client):
     exam = start_exam(client)
     first = upload(client, exam, LEFT, "left").json()
@@ -39,7 +35,7 @@ def test_an_exam_keeps_originals_results_and_the_models_checksum(client):
     assert upload(client, exam, RIGHT, " Right").json()["exam"]["decision"] == "no_referral"
     photos = client.get(f"/api/exams/{exam}").json()["photos"]
     assert [client.get(f"/api/photos/{photo['id']}/original").content for photo in photos] == [LEFT, RIGHT]
-    assert {photo["model"]["checksum"] for photo in photos} == {rigged_bundle().checksum}
+    assert {photo["model"]["checksum"] for photo in photos} == {model().checksum}
     assert open_photograph(client.get(f"/api/photos/{first['id']}/overlay").content).size == (640, 480)
 
 
@@ -47,7 +43,7 @@ def test_either_eye_refers_and_the_urgent_sign_is_named(open_station):
     client = open_station("toxoplasmosis", "toxoplasmosis_active")
     photo = upload(client, start_exam(client), LEFT, "left").json()
     assert (photo["exam"]["decision"], photo["exam"]["urgency"]) == ("refer", "urgent")
-    assert [photo["titles"][name] for name in photo["urgent_signs"]] == ["active toxoplasmosis"]
+    assert [photo["titles"][name] for name in photo["urgent"]] == ["active toxoplasmosis"]
     assert client.get("/api/exams").json()[0]["urgency"] == "urgent"
 
 
@@ -147,13 +143,66 @@ def test_the_export_shows_a_missing_eye_and_holds_photographs_on_request(client,
         assert archive.read("unreadable.txt").decode() == damaged
 
 
-def test_an_overlay_is_never_drawn_by_another_model(open_station):
-    client = open_station()
-    address = f"/api/photos/{upload(client, start_exam(client), RIGHT).json()['id']}/overlay"
-    replaced = open_station("glaucoma")
-    assert replaced.get(address).status_code == 404
-    drawn = client.get(address).raise_for_status().content
-    assert replaced.get(address).content == drawn
+def test_marks_outlast_the_model_and_every_format_opens_at_full_size(open_station):
+    client, tiff = open_station("glaucoma"), cv2.imencode(".tiff", retina(size=(1600, 1200))[..., ::-1])[1]
+    photo = upload(client, start_exam(client), tiff.tobytes()).json()
+    marks = {(mark["kind"], mark["name"]): mark for mark in photo["marks"]}
+    assert ("evidence", "glaucoma") in marks
+    [disc] = marks["region", "disc"]["outlines"]
+    assert np.reshape(disc, (-1, 2)).mean(axis=0) == pytest.approx((395, 545), abs=25)
+    replaced = open_station()
+    plain, marked = (
+        open_photograph(replaced.get(f"/api/photos/{photo['id']}/{kind}").content).decode()
+        for kind in ("picture", "overlay?side=1600")
+    )
+    assert cv2.absdiff(plain, retina(size=(1600, 1200))).mean() < 2
+    assert marked[disc[1], disc[0], 2] > plain[disc[1], disc[0], 2] + 50
+
+
+@pytest.mark.parametrize(
+    ("method", "address", "options"),
+    [
+        ("POST", "/api/exams", {"json": {"patient_id": "P", "village": "V"}}),
+        ("POST", "/api/exams", {"json": {"patient_id": "P", "acuity": {"village": "V"}}}),
+        ("PATCH", "/api/exams/{exam}", {"json": {"patient_id": "P", "village": "V"}}),
+        ("PUT", "/api/exams/{exam}/review", {"json": {"village": "V"}}),
+        (
+            "POST",
+            "/api/exams/{exam}/photos",
+            {"files": {"photo": LEFT}, "data": {"eye": "left", "village": "V"}},
+        ),
+        ("POST", "/api/exams/{exam}/camera", {"json": {"eye": "left", "village": "V"}}),
+        ("GET", "/api/exams?village=V", {}),
+        ("GET", "/api/export.csv?village=V", {}),
+        ("DELETE", "/api/patients?patient_id=P-1&village=V", {}),
+    ],
+)
+def test_an_unknown_field_is_refused_by_name(client, method, address, options):
+    exam = start_exam(client)
+    reply = client.request(method, address.format(exam=exam), **options)
+    assert (reply.status_code, "village" in reply.json()["error"]) == (400, True)
+    assert (patients(client), client.get(f"/api/exams/{exam}").json()["photos"]) == (["P-1"], [])
+
+
+def test_a_phones_burst_is_one_try_and_a_passing_finding_clears_nothing(open_station, monkeypatch):
+    client, frames = open_station(), [jpeg(retina(light=light)) for light in (1, 0.95, 0.9)]
+    exam, parts = start_exam(client), [("photo", frames[0]), ("frame", frames[1]), ("frame", frames[2])]
+    send = partial(client.post, f"/api/exams/{exam}/photos", files=parts)
+    assert send(data={"eye": "left"}).json()["id"] == send(data={"eye": "left"}).json()["id"]
+    found = {"decision": "refer", "urgency": "routine", "signs": ("diabetic_retinopathy",)}
+    real = Screener.screen_many
+
+    def with_a_reflection(self, photos, **options):
+        *others, last = real(self, photos, **options)
+        return [*others, replace(last, **found)]
+
+    monkeypatch.setattr(Screener, "screen_many", with_a_reflection)
+    photo = send(data={"eye": "right"}).json()
+    assert (photo["quality"]["defects"], photo["exam"]["eyes"]["right"]["status"]) == (
+        ["frames_disagree"],
+        "retake",
+    )
+    assert client.post(f"/api/photos/{photo['id']}/turn", json={"inverted": True}).status_code == 400
 
 
 def test_a_phones_frame_gets_advice(client):
@@ -179,7 +228,6 @@ def test_a_dropped_file_goes_to_one_eye_of_one_exam(open_station, tmp_path, monk
         client = open_station(camera=camera)
         (drop / "earlier patient.jpg").write_bytes(LEFT)
         earlier = camera.newest()
-        time.sleep(1.1)
         ours, theirs = (f"/api/exams/{start_exam(client)}/camera" for _ in range(2))
         assert client.get(ours).json()["frame"] is None
         (drop / "this patient.jpg").write_bytes(RIGHT)
@@ -191,3 +239,21 @@ def test_a_dropped_file_goes_to_one_eye_of_one_exam(open_station, tmp_path, monk
         assert client.post(ours, json=chosen).json() == photo
         assert client.post(ours, json=chosen | {"eye": "left"}).status_code == 409
         assert client.post(theirs, json=chosen).status_code == 409
+
+
+def test_an_old_file_is_not_offered_after_the_clock_jumps_or_another_exams_turn(
+    open_station, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(camera_routes, "_WAIT", 0.05)
+    (drop := tmp_path / "drop").mkdir()
+    with Camera(drop) as camera:
+        client = open_station(camera=camera)
+        morning = f"/api/exams/{start_exam(client, 'morning')}/camera"
+        start_exam(client, "noon")
+        (drop / "noon.jpg").write_bytes(photograph(1))
+        assert camera.newest(timeout=20)
+        evening = f"/api/exams/{start_exam(client, 'evening')}/camera"
+        now = time.time()
+        monkeypatch.setattr(time, "time", lambda: now + 86400)
+        monkeypatch.setattr(turns, "AWAY", 0)
+        assert [client.get(address).json()["frame"] for address in (evening, morning)] == [None, None]

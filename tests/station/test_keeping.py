@@ -1,22 +1,23 @@
 """Nothing acknowledged is lost, and nothing deleted stays."""
 
+import os
 import random
 import resource
 import shutil
+import signal
 import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from pathlib import Path
 
 import pytest
-from cameras.footage import jpeg, retina
-from click.testing import CliRunner
-from station.running import RunningStation, kill_during_uploads, start_exam, upload
+from cameras.footage import eventually, jpeg, retina
+from station.kills import kill_during_work
+from station.running import COMMAND, RunningStation, get, holds, review, run, start_exam, upload, whole_exam
 
-from fundus_edge.cli import main
-from fundus_edge.station import backup, database
+from fundus_edge.station import backup, deleting
 from fundus_edge.station.database import Database
+from fundus_edge.station.editing import Editor
 from fundus_edge.station.errors import StationError
 from fundus_edge.station.records import Records
 from fundus_runtime.screener import Screener
@@ -24,17 +25,9 @@ from fundus_runtime.screener import Screener
 PHOTO = jpeg(retina())
 
 
-def run(*arguments):
-    return CliRunner().invoke(main, ["station", *map(str, arguments)])
-
-
-def holds(folder, content):
-    return any(content in path.read_bytes() for path in folder.rglob("*") if path.is_file())
-
-
-def test_kills_during_uploads_lose_nothing_acknowledged(data):
-    acknowledged, lost = kill_during_uploads(data, 3, random.Random(0))
-    assert acknowledged >= 3
+def test_kills_during_uploads_and_corrections_lose_nothing_acknowledged(data):
+    acknowledged, lost = kill_during_work(data, 3, random.Random(0))
+    assert acknowledged["correction"] >= 3
     assert lost == 0
 
 
@@ -60,7 +53,7 @@ def test_four_phones_at_once_get_their_own_answers(data):
 
 
 def test_a_photograph_that_cannot_be_written_is_refused_and_can_be_sent_again(data):
-    large = jpeg(retina(size=(2400, 1800)))
+    large = jpeg(retina(size=(2400, 1800))[:, ::-1])
     limit = len(large) // 2
     with RunningStation(
         data, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
@@ -119,10 +112,12 @@ def test_no_byte_of_a_deleted_id_stays_in_the_database(data):
         opened.rows("PRAGMA synchronous = OFF")
         records = Records(opened)
         for name in names:
-            records.start_exam(name)
+            editor = Editor(records)
+            exam = editor.start_exam({"patient_id": name.replace("patient", "mistyped")})
+            editor.change_exam(exam["id"], {"patient_id": name})
         for name in draw.sample(names, 250):
-            records.delete_patient(name)
-            assert not holds(data, name.rstrip("x").encode())
+            deleting.delete_patient(records, name)
+            assert not holds(data, name.rstrip("x").removeprefix("<patient").encode())
         assert len(records.exams()) == 50
 
 
@@ -130,7 +125,7 @@ def test_an_interrupted_deletion_is_finished_at_the_next_start(open_station, dat
     client = open_station()
     upload(client, start_exam(client), PHOTO)
     with monkeypatch.context() as patch:
-        patch.setattr(Records, "finish_deleting", lambda self: None)
+        patch.setattr(deleting, "finish_deleting", lambda database: None)
         client.delete("/api/patients?patient_id=P-1")
     assert holds(data, PHOTO)
     open_station()
@@ -180,29 +175,82 @@ def test_the_export_command_overwrites_nothing(client, data, tmp_path):
     assert "--overwrite" in run("export", "--data", data, "--out", tmp_path / "all.csv").stderr
 
 
-@pytest.fixture
-def version_1(data):
-    data.mkdir()
-    with closing(sqlite3.connect(data / "station.sqlite3")) as connection:
-        connection.executescript(Path(__file__).with_name("version_1.sql").read_text())
-    return data
+def test_deleting_one_exam_says_what_goes_and_spares_earlier_visits(client, data):
+    earlier, today = whole_exam(client, "Ana", 1), whole_exam(client, "Ana", 2)
+    review(client, today).raise_for_status()
+    client.delete(f"/api/photos/{get(client, today)['photos'][0]['id']}")
+    visits = client.get("/api/patients?patient_id=Ana").json()
+    assert [(visit["id"], visit["photos"]) for visit in visits] == [(today, 2), (earlier, 2)]
+    assert client.delete("/api/patients?patient_id=Ana&exams=1").status_code == 409
+    assert client.delete(f"/api/exams/{today}").json() == {"deleted_exams": 1}
+    assert (get(client, earlier)["decision"], client.get(f"/api/exams/{today}").status_code) == (
+        "no_referral",
+        404,
+    )
+    assert [path.name for path in (data / "photos").iterdir()] == [earlier]
+    assert not holds(data, b"Dr. A")
+    assert [(one["exam"], one["photos"]) for one in client.get("/api/deletions").json()] == [(today, 2)]
 
 
-def test_a_version_1_folder_opens(version_1, open_station):
-    client = open_station()
-    [exam] = client.get("/api/exams?q=nunez").json()
-    assert client.get(f"/api/exams/{exam['id']}").json()["eyes"]["right"]["status"] == "retake"
-    assert "No retina is in view" in client.get("/api/export.csv").text
-    assert upload(client, exam["id"], PHOTO).json()["exam"]["eyes"]["right"]["tries"] == 2
+def test_a_deleted_id_leaves_the_trail_of_an_exam_that_had_it_by_mistake(client, data):
+    start_exam(client, "Secret Name")
+    client.patch(f"/api/exams/{start_exam(client, 'Secret Name')}", json={"patient_id": "B"})
+    client.delete("/api/patients?patient_id=Secret Name").raise_for_status()
+    assert not holds(data, b"Secret Name")
 
 
-def test_a_migration_is_all_or_nothing_and_a_newer_folder_is_refused(version_1, monkeypatch):
-    released, step = database.MIGRATIONS, "ALTER TABLE exams ADD COLUMN village"
-    monkeypatch.setattr(database, "MIGRATIONS", (*released, f"{step}; nonsense"))
-    with pytest.raises(StationError):
-        Database(version_1)
-    monkeypatch.setattr(database, "MIGRATIONS", (*released, step))
-    assert Database(version_1).rows("SELECT village FROM exams") == [{"village": None}]
-    monkeypatch.setattr(database, "MIGRATIONS", released)
-    with pytest.raises(StationError, match="A newer Fundus Edge"):
-        Database(version_1)
+@pytest.mark.parametrize("loss", ["truncated", "removed", "rows deleted"])
+def test_an_emptied_database_beside_photographs_is_no_new_station(client, data, tmp_path, loss):
+    upload(client, start_exam(client), PHOTO)
+    path = data / "station.sqlite3"
+    if loss == "rows deleted":
+        with closing(sqlite3.connect(path)) as connection:
+            connection.executescript("DELETE FROM exams; DELETE FROM photos")
+    else:
+        path.write_bytes(b"") if loss == "truncated" else path.unlink()
+    with pytest.raises(StationError, match="missing or empty"):
+        Database(data, create=True)
+    made = run("backup", "--data", data, "--out", tmp_path / "copy")
+    assert (made.exit_code, "Restore a backup" in made.stderr, (tmp_path / "copy").exists()) == (
+        1,
+        True,
+        False,
+    )
+    assert holds(data, PHOTO)
+
+
+def test_a_backup_names_photographs_that_an_older_database_does_not_know(client, data, tmp_path):
+    start_exam(client, "earlier")
+    older = (data / "station.sqlite3").read_bytes()
+    later = upload(client, start_exam(client), PHOTO).json()["exam_id"]
+    (data / "station.sqlite3").write_bytes(older)
+    made = run("backup", "--data", data, "--out", tmp_path / "copy")
+    assert (made.exit_code, made.stderr.split()[-1]) == (1, f"photos/{later}")
+
+
+@pytest.mark.parametrize(("command", "out"), [("backup", "copy"), ("export", "all.zip")])
+def test_a_killed_backup_or_export_leaves_nothing(client, data, tmp_path, command, out):
+    stuck = data / upload(client, start_exam(client), PHOTO).json()["file"]
+    stuck.unlink()
+    os.mkfifo(stuck)  # reading it waits for ever
+    stick = tmp_path / "stick"
+    with subprocess.Popen(
+        [*COMMAND, command, "--data", data, "--out", stick / out], start_new_session=True
+    ) as job:
+        try:
+            eventually(lambda: len(list(stick.glob("*.partial/*"))) > 1, 60)
+        finally:
+            os.killpg(job.pid, signal.SIGKILL)
+    eventually(lambda: not list(stick.iterdir()))
+
+
+def test_the_next_backup_removes_what_a_power_cut_left_and_nothing_else(client, data, tmp_path):
+    start_exam(client)
+    for name, file in ("monday.0a1b2c3d.partial", "station.sqlite3"), ("film.0a1b2c3d.partial", "film.mp4"):
+        (tmp_path / "stick" / name).mkdir(parents=True)
+        (tmp_path / "stick" / name / file).touch()
+    assert run("backup", "--data", data, "--out", tmp_path / "stick" / "tuesday").exit_code == 0
+    assert sorted(path.name for path in (tmp_path / "stick").iterdir()) == [
+        "film.0a1b2c3d.partial",
+        "tuesday",
+    ]

@@ -1,55 +1,17 @@
-import json
 import re
 
-import pytest
-from cameras.footage import jpeg, retina, rigged_bundle, write_video
+from cameras.footage import jpeg, retina, write_video
 from playwright.sync_api import expect
-from station.browser import CHROMIUM, begin, black, choose_source, chromium, phone, send_file
-from station.running import RunningStation, start_exam, upload
+from station.browser import begin, choose_source, phone, send_file, tap
+from station.eyes import black, photograph
+from station.running import review, start_exam, upload
 
-from fundus_edge.station.app import PAGE_FOLDER
-from fundus_runtime.bundle import load_bundle, save_bundle
-from fundus_runtime.cameras import ADVICE, CameraFrame, guide
-from fundus_runtime.decision import DEFECTS, NOTICE, SYMPTOMS
+from fundus_runtime.bundle import load_bundle
+from fundus_runtime.cameras import CameraFrame, guide
+from fundus_runtime.decision import DEFECTS, SYMPTOMS
+from fundus_runtime.patient import SYMPTOM_URGENCY
 
 MARKUP = "<img src=x onerror=alert(1)>&{eye}"
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    if not CHROMIUM:
-        pytest.skip("Chromium is not on the PATH")
-    with chromium(tmp_path_factory.mktemp("camera"), [retina(7)] * 20 + [retina()] * 12) as browser:
-        yield browser
-
-
-@pytest.fixture
-def serve(tmp_path, data):
-    def served(*options, positive=(), **more):
-        save_bundle(rigged_bundle(*positive), tmp_path / "model.fundus", overwrite=True)
-        return RunningStation(data, "--model", tmp_path / "model.fundus", *options, **more)
-
-    return served
-
-
-def words(language):
-    lines = re.findall(
-        r'^  "?([^":\n]+)"?: (".*"),$', (PAGE_FOLDER / f"words/{language}.js").read_text(), re.M
-    )
-    return {key: json.loads(text) for key, text in lines}
-
-
-def test_both_languages_word_every_code():
-    english, spanish = words("en"), words("es")
-    blanks = [{key: re.findall(r"{\w+}", text) for key, text in one.items()} for one in (english, spanish)]
-    assert blanks[0] == blanks[1]
-    shared = {f"defect.{code}": text for code, text in DEFECTS.items()}
-    shared |= {f"advice.{code}": text for code, text in ADVICE.items()}
-    assert (shared | {"notice": NOTICE, "symptoms": SYMPTOMS}).items() <= english.items()
-    signals = load_bundle().manifest.signals
-    assert {f"finding.{one.name}" for one in signals if one.role == "finding" or one.urgent} <= english.keys()
-    scripts = "".join(path.read_text() for path in PAGE_FOLDER.rglob("*.js"))
-    assert set(re.findall(r'\bt\("([\w.]+)"', scripts)) <= english.keys()
 
 
 def test_a_whole_exam_over_tls_with_the_phones_camera(browser, serve):
@@ -66,7 +28,7 @@ def test_a_whole_exam_over_tls_with_the_phones_camera(browser, serve):
         page.get_by_text("Skip this eye").tap()
         expect(page.locator(".verdict")).to_contain_text("has not been cleared")
         page.get_by_text("Continue").tap()
-        send_file(page, jpeg(retina()))
+        send_file(page, photograph(0))
         expect(page.locator(".verdict")).to_contain_text(re.compile(f"No referral.*{SYMPTOMS}"))
         expect(page.locator("h1")).to_have_text(MARKUP)
         for image in page.locator("figure img").all():
@@ -80,15 +42,22 @@ def test_a_whole_exam_over_tls_with_the_phones_camera(browser, serve):
         page.get_by_role("link", name="Exams").tap()
         page.get_by_role("searchbox").fill("ONERROR")
         expect(page.locator(".item strong")).to_have_text([MARKUP])
+        tap(page, "Export")
         with page.expect_download() as download:
-            page.get_by_text("Export CSV").tap()
+            tap(page, "Table (CSV)")
         assert len(download.value.path().read_text().splitlines()) == 2
         page.locator(".item").tap()
-        page.get_by_text("Delete this patient").tap()
+        page.get_by_text("Export or delete").tap()
+        tap(page, "Delete this patient")
+        expect(page.locator("dialog")).to_contain_text(re.compile("erased: 1.*No referral · photographs: 3"))
         page.get_by_role("button", name="Delete for good").tap()
         expect(page.get_by_text("No exams found")).to_be_visible()
 
         page.get_by_role("link", name="Devices").tap()
+        tap(page, "Rename")
+        page.get_by_label("Whose is it?").fill(MARKUP)
+        page.keyboard.press("Enter")
+        expect(page.locator(".device")).to_contain_text(f"{MARKUP} (this one)Last used")
         page.get_by_role("button", name="Revoke").tap()
         page.locator("dialog .danger").tap()
         expect(page.get_by_text("Pair this device")).to_be_visible()
@@ -106,7 +75,16 @@ def test_in_spanish_a_tabletop_camera_and_an_ungradable_eye(browser, serve, tmp_
         for mark, then in (1, "intento 2 de 3No se ve la retina"), (1, "ya se envió"), (2, "intento 3 de 3"):
             send_file(page, black(mark))
             expect(page.get_by_role("alert")).to_contain_text(then)
+        choose_source(page, "phone")
+        expect(page.locator("video")).to_be_visible()
+        assert page.locator("video").bounding_box()["height"] > 180
+        expect(page.locator(".shutter")).to_be_in_viewport(ratio=1)
+        choose_source(page, "file")
         send_file(page, black(3))
+        expect(page.locator("dialog")).to_contain_text("Ninguna foto válida en 3 intentos")
+        tap(page, "Continuar")
+        expect(page.locator(".verdict")).to_contain_text("Ojo izquierdo: sin foto válida")
+        expect(page.locator(".eye h2")).to_have_text(["Ojo izquierdo", "Ojo derecho"])
         expect(page.locator(".eye.left")).to_contain_text("Derivar: no evaluable")
         assert page.locator("main").evaluate("main => main.scrollWidth <= main.clientWidth")
         page.get_by_text("English").tap()
@@ -126,26 +104,41 @@ def test_the_stations_live_camera_is_lost_comes_back_and_sweeps(browser, serve, 
         expect(page.get_by_text("Now the patient’s left eye")).to_be_visible()
 
 
-def test_a_photograph_outlasts_a_restart_of_the_station(browser, serve):
+def test_an_unsent_photograph_outlasts_back_a_reload_and_a_restart(browser, serve):
     with serve() as station, phone(browser, station) as page:
         begin(page, "P-1")
         choose_source(page, "file")
+        send_file(page, photograph(0, "right"))
+        expect(page.get_by_text("Saved. Now the patient’s left eye")).to_be_visible()
         station.kill()
-        send_file(page, jpeg(retina()))
-        expect(page.get_by_role("alert")).to_contain_text("does not answer")
+        send_file(page, photograph(0))
+        expect(page.locator(".message")).to_contain_text(re.compile("does not answer.*kept on this device"))
+        page.go_back()
+        expect(page.get_by_text("Photographs not sent: 1")).to_be_visible()
         with serve(port=station.port):
-            page.get_by_text("Send again").tap()
-            expect(page.get_by_text("Now the patient’s left eye")).to_be_visible()
+            page.reload()
+            page.get_by_text("Photographs not sent: 1").tap()
+            expect(page.get_by_text("Not sent yet")).to_be_visible()
+            expect(page.get_by_text("Saved")).to_have_count(0)
+            tap(page, "Send again")
+            expect(page.locator(".verdict")).to_contain_text("No referral")
+            expect(page.locator(".unsent")).to_have_count(0)
 
 
 def test_the_fullest_referral_shows_its_urgency_on_one_page(browser, serve):
     everything = [signal.name for signal in load_bundle().manifest.signals if signal.role != "defect"]
+    details = {"age": 100, "sex": "female", "diabetes": True, "acuity": {"right": "6/60", "left": "6/60"}}
+    details["symptoms"] = list(SYMPTOM_URGENCY)
     with serve(positive=everything) as station, phone(browser, station, "es") as page:
-        exam = start_exam(station.client, "W" * 200)
+        exam = start_exam(station.client, "W" * 200, **details)
         for eye in "right", "left":
-            upload(station.client, exam, jpeg(retina(), eye), eye)
+            upload(station.client, exam, photograph(0, eye), eye)
         page.goto(f"{station.url}/#/referral/{exam}")
         expect(page.locator(".verdict")).to_contain_text("Derivación URGENTE")
         expect(page.locator(".eye.left")).to_contain_text("Urgente: retinopatía diabética proliferativa")
         for paper in "A4", "Letter":
             assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format=paper))) == 1
+        review(station.client, exam, "urgent", left={"dr_grade": 4}).raise_for_status()
+        page.reload()
+        expect(page.locator(".verdict")).to_contain_text("Revisado por")
+        assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="Letter"))) == 1

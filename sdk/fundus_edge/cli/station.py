@@ -3,6 +3,7 @@
 import logging
 import shlex
 import sys
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +15,10 @@ from fundus_runtime.commands import backend_option, model_option, threads_option
 if TYPE_CHECKING:
     from fundus_edge.station.database import Database
     from fundus_edge.station.network import Listening
+    from fundus_edge.station.records import Records
 
+_GROUPS = "all", "urgent", "referred", "unfinished", "unreviewed", "not-attended"
+_FILE = click.Path(dir_okay=False, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 _data_option = click.option("--data", type=_FOLDER, help="The station's data folder.  [required]")
 
@@ -53,12 +57,15 @@ def station(
 
 @station.command()
 @_data_option
-def pair(data: Path | None) -> None:
+@click.option(
+    "--name", default="", help="Whose phone it is, for the list of devices and the trail of changes."
+)
+def pair(data: Path | None, name: str) -> None:
     """Print a link and a QR code that pair one browser."""
     from fundus_edge.station.network import Listening
 
     database = _open(data)
-    _invite(database, Listening.load(database.folder))
+    _invite(database, Listening.load(database.folder), name)
 
 
 @station.command()
@@ -67,7 +74,8 @@ def sessions(data: Path | None) -> None:
     """List the paired browsers."""
     from fundus_edge.station.access import Sessions
 
-    lines = [f"{one['id']}  {one['created']}  {one['name']}" for one in Sessions(_open(data)).live()]
+    live = Sessions(_open(data)).live()
+    lines = [f"{one['id']}  paired {one['created']}  last used {one['used']}  {one['name']}" for one in live]
     click.echo("\n".join(lines) or "No browser is paired.")
 
 
@@ -90,23 +98,94 @@ def backup(data: Path | None, out: Path) -> None:
 
     made = back_up(_open(data), out)
     click.echo(f"Copied to {out}. Exams: {made.exams}. Photographs: {made.photos}.")
-    if made.damaged:
-        raise click.ClickException("\n".join(["Missing or damaged, and so not copied:", *made.damaged]))
+    problems = ["Missing or damaged, and so not copied:", *made.damaged] if made.damaged else []
+    if made.unknown:
+        problems += [
+            "The database has lost the exams of these folders, so they were not copied:",
+            *made.unknown,
+        ]
+    if problems:
+        raise click.ClickException("\n".join(problems))
+
+
+def _filter_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option("--only", type=click.Choice(_GROUPS), default="all", show_default=True),
+        click.option("--to", "last", metavar="YYYY-MM-DD", help="The last day."),
+        click.option("--from", "first", metavar="YYYY-MM-DD", help="The first day."),
+    ):
+        command = option(command)
+    return command
 
 
 @station.command()
 @_data_option
 @click.option(
-    "--out", type=click.Path(dir_okay=False), required=True, help="A .csv, or a .zip with photographs."
+    "--out", type=_FILE, required=True, help="A .csv, or a .zip with whole exams and their photographs."
 )
+@_filter_options
 @click.option("--overwrite", is_flag=True)
-def export(data: Path | None, out: str, overwrite: bool) -> None:
-    """Export every exam."""
-    from fundus_edge.station.export import save_export
+def export(data: Path | None, out: Path, first: str, last: str, only: str, overwrite: bool) -> None:
+    """Export exams, in this device's time zone."""
+    from fundus_edge.station.exchange.saving import save_export
+
+    save_export(_records(data), out, _filter(first, last, only), overwrite=overwrite)
+    click.echo(f"Wrote {out}.")
+
+
+@station.command()
+@_data_option
+@click.option("--out", type=_FOLDER, required=True, help="A new folder.")
+@_filter_options
+def labels(data: Path | None, out: Path, first: str, last: str, only: str) -> None:
+    """Export doctors' verdicts as data for evaluate, calibrate and train."""
+    from fundus_edge.station.exchange.saving import save_labels
+
+    count = save_labels(_records(data), out, _filter(first, last, only))
+    click.echo(f"Wrote {out}. Photographs: {count}. Next: fundus-edge evaluate {shlex.quote(str(out))}")
+    if (out / "unreadable.txt").exists():
+        raise click.ClickException(f"Some photographs are missing or damaged: see {out / 'unreadable.txt'}.")
+
+
+@station.command("import")
+@click.argument(
+    "archives", metavar="ZIP...", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False)
+)
+@_data_option
+@click.option("--restore-deleted", is_flag=True, help="Also take exams that were deleted at this station.")
+def import_(archives: tuple[str, ...], data: Path | None, restore_deleted: bool) -> None:
+    """Take in the exams of a station's zip. Doing it again adds only what is new."""
+    from fundus_edge.station.exchange.importing import import_exams
+    from fundus_runtime.tables import printable
+
+    records, refused = _records(data, create=True), []
+    for archive in archives:
+        done = import_exams(records, archive, restore_deleted=restore_deleted)
+        counts = f"{len(done.added)} added, {len(done.updated)} updated, {len(done.unchanged)} already here"
+        click.echo(f"{archive}: {counts}.")
+        if done.deleted:
+            click.echo(
+                f"Left out {len(done.deleted)} that were deleted here. --restore-deleted takes them too."
+            )
+        for exam, fields in done.conflicts.items():
+            click.echo(
+                f"Exam {exam} was changed in both places, and keeps this station's {', '.join(fields)}."
+            )
+        refused += [printable(f"{exam}: {cause}") for exam, cause in done.refused.items()]
+    if refused:
+        raise click.ClickException("\n".join(["These exams were not imported:", *refused]))
+
+
+def _filter(first: str, last: str, group: str) -> dict[str, object]:
+    from fundus_edge.station.filters import GROUPS
+
+    return {"from": first, "to": last, **GROUPS[group.replace("-", "_")]}
+
+
+def _records(data: Path | None, create: bool = False) -> "Records":
     from fundus_edge.station.records import Records
 
-    save_export(Records(_open(data)), out, overwrite=overwrite)
-    click.echo(f"Wrote {out}.")
+    return Records(_open(data, create))
 
 
 def _folder(data: Path | None) -> Path:
@@ -117,10 +196,10 @@ def _folder(data: Path | None) -> Path:
     raise click.UsageError("Missing option '--data'.")
 
 
-def _open(data: Path | None) -> "Database":
+def _open(data: Path | None, create: bool = False) -> "Database":
     from fundus_edge.station.database import Database
 
-    return click.get_current_context().with_resource(closing(Database(_folder(data))))
+    return click.get_current_context().with_resource(closing(Database(_folder(data), create=create)))
 
 
 def _greet(database: "Database", listening: "Listening") -> None:
@@ -137,13 +216,13 @@ def _greet(database: "Database", listening: "Listening") -> None:
     return None
 
 
-def _invite(database: "Database", listening: "Listening") -> None:
+def _invite(database: "Database", listening: "Listening", name: str = "") -> None:
     import segno
 
     from fundus_edge.station.access import CODE_LIFE, Sessions
     from fundus_edge.station.network import pairing_link
 
-    code = Sessions(database).new_code()
+    code = Sessions(database).new_code(name)
     links = [pairing_link(url, code) for url in listening.urls()]
     if listening.lan:
         segno.make(links[0]).terminal(compact=True)

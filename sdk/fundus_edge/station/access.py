@@ -2,7 +2,9 @@
 
 import hashlib
 import secrets
+from contextlib import suppress
 from datetime import datetime, timedelta, timezone
+from typing import NamedTuple
 
 from fundus_edge.station.database import Database, timestamp
 from fundus_edge.station.disk import storage_errors, write_private
@@ -10,6 +12,7 @@ from fundus_edge.station.errors import StationError
 
 CODE_LIFE = timedelta(minutes=10)
 SESSION_LIFE = timedelta(days=30)
+_USE_STEP = timedelta(minutes=1)  # a session's last use is written no more often than this
 _MIN_TOKEN = 16
 
 
@@ -25,18 +28,25 @@ def station_token(database: Database) -> str:
     return token
 
 
+class Session(NamedTuple):
+    id: str
+    name: str
+
+
 class Sessions:
     """Only digests of codes and sessions are stored, so a copy of the database lets nobody in."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def new_code(self) -> str:
-        """A code that pairs one browser."""
+    def new_code(self, name: str = "") -> str:
+        """A code that pairs one browser, which gets this name if one is given."""
         code = secrets.token_hex(16)
         with self._database.using_reserve(), self._database.writing() as connection:
             connection.execute("DELETE FROM pairing_codes WHERE created < ?", (_ago(CODE_LIFE),))
-            connection.execute("INSERT INTO pairing_codes VALUES (?, ?)", (_digest(code), timestamp()))
+            connection.execute(
+                "INSERT INTO pairing_codes VALUES (?, ?, ?)", (_digest(code), timestamp(), _name(name))
+            )
         return code
 
     def pair(self, code: str, name: str) -> str:
@@ -44,24 +54,39 @@ class Sessions:
         unspent = "FROM pairing_codes WHERE digest = ? AND created >= ?"
         values = _digest(code), _ago(CODE_LIFE)
         secret = secrets.token_hex(32)
-        if self._database.rows(f"SELECT 1 {unspent}", values):  # a stranger must not cause a write
+        if codes := self._database.rows(f"SELECT name {unspent}", values):  # a stranger must cause no write
             with self._database.using_reserve(), self._database.writing() as connection:
                 if connection.execute(f"DELETE {unspent}", values).rowcount:
-                    name = "".join(filter(str.isprintable, name[:60])).strip() or "Browser"
+                    name = codes[0]["name"] or _name(name) or "Browser"
                     session = secrets.token_hex(4), _digest(secret), name, timestamp()
-                    connection.execute("INSERT INTO sessions VALUES (?, ?, ?, ?)", session)
+                    connection.execute("INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?4)", session)
                     return secret
         raise StationError("bad_code", "This pairing code is wrong, used or too old. Make a new one.")
 
-    def find(self, secret: str) -> str | None:
-        """The id of the live session that has this secret."""
-        query = "SELECT id FROM sessions WHERE digest = ? AND created >= ?"
-        rows = self._database.rows(query, (_digest(secret), _ago(SESSION_LIFE)))
-        return rows[0]["id"] if rows else None
+    def use(self, secret: str) -> Session | None:
+        """The live session that has this secret, whose use is noted."""
+        query = "SELECT id, name, used FROM sessions WHERE digest = ? AND created >= ?"
+        if not (rows := self._database.rows(query, (_digest(secret), _ago(SESSION_LIFE)))):
+            return None
+        [row] = rows
+        if not _ago(_USE_STEP) <= (row["used"] or "") <= timestamp():
+            with suppress(StationError), self._database.writing() as connection:  # a full disk can be read
+                connection.execute("UPDATE sessions SET used = ? WHERE id = ?", (timestamp(), row["id"]))
+        return Session(row["id"], row["name"])
 
     def live(self) -> list[dict[str, str]]:
-        query = "SELECT id, name, created FROM sessions WHERE created >= ? ORDER BY created"
-        return self._database.rows(query, (_ago(SESSION_LIFE),))
+        query = "SELECT id, name, created, coalesce(used, created) AS used FROM sessions WHERE created >= ?"
+        return self._database.rows(f"{query} ORDER BY created", (_ago(SESSION_LIFE),))
+
+    def rename(self, session_id: str, name: object) -> str:
+        if not isinstance(name, str) or not (name := _name(name)):
+            raise StationError("bad_request", "`name` must be some text.")
+        with self._database.writing() as connection:
+            if not connection.execute(
+                "UPDATE sessions SET name = ? WHERE id = ?", (name, session_id)
+            ).rowcount:
+                raise StationError("not_found", "No paired device has that id.")
+        return name
 
     def revoke(self, session_id: str | None) -> int:
         """End one session, or all for None. Unspent codes go too: the lost phone may have made one."""
@@ -72,6 +97,10 @@ class Sessions:
                 raise StationError("not_found", "No paired device has that id.")
             connection.execute("DELETE FROM pairing_codes")
         return count
+
+
+def _name(given: str) -> str:
+    return "".join(filter(str.isprintable, given[:60])).strip()
 
 
 def _digest(secret: str) -> str:

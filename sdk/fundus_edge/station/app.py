@@ -14,16 +14,23 @@ from starlette.types import ASGIApp
 
 from fundus_edge.station.access import Sessions, station_token
 from fundus_edge.station.database import Database
+from fundus_edge.station.deleting import finish_deleting
 from fundus_edge.station.errors import StationError
+from fundus_edge.station.exchange.labels import findings_to_review
 from fundus_edge.station.guard import Guard, refusal
-from fundus_edge.station.outcome import TRIES
+from fundus_edge.station.outcome import Record
 from fundus_edge.station.records import Records
+from fundus_edge.station.routes.calls import Call, route
 from fundus_edge.station.routes.camera import SWEEP_SECONDS, CameraRoutes
 from fundus_edge.station.routes.exams import ExamRoutes
+from fundus_edge.station.routes.exports import ExportRoutes
 from fundus_edge.station.routes.pairing import PairingRoutes
+from fundus_edge.station.routes.photos import PhotoRoutes
 from fundus_edge.station.screening import Screening
+from fundus_edge.station.turns import Turns
 from fundus_runtime.cameras import Camera
 from fundus_runtime.errors import CameraError, PhotographError
+from fundus_runtime.patient import TRIES
 from fundus_runtime.screener import Screener
 
 PAGE_FOLDER = Path(__file__).with_name("page")
@@ -36,27 +43,30 @@ def create_app(
 ) -> ASGIApp:
     """`addresses` gives the URLs at which the station is reached, loopback last."""
     token, sessions, records = station_token(database), Sessions(database), Records(database)
-    records.finish_deleting()
+    finish_deleting(database)
     database.keep_reserve()
-    screening = Screening(records, screener)
-    exams = ExamRoutes(screening)
+    if unknown := database.unknown_folders():
+        log.warning("The database has lost the exams of these folders of photos/: %s", " ".join(unknown[:20]))
+    screening, turns = Screening(records, screener), Turns()
 
-    async def about(request: Request) -> Response:
-        return JSONResponse(
-            {
-                "model": {"name": screener.manifest.name, "checksum": screener.bundle.checksum},
-                "camera": camera and camera.source.kind,
-                "lan": len(addresses()) > 1,
-                "tries": TRIES,
-                "sweep_seconds": SWEEP_SECONDS,
-            }
-        )
+    def about(call: Call) -> Record:
+        return {
+            "model": {"name": screener.manifest.name, "checksum": screener.bundle.checksum},
+            "findings": findings_to_review(screener.manifest),
+            "camera": camera and camera.source.kind,
+            "dust": screening.lenses.to_clean(),
+            "lan": len(addresses()) > 1,
+            "tries": TRIES,
+            "sweep_seconds": SWEEP_SECONDS,
+        }
 
     routes = [
-        *exams.routes,
-        *CameraRoutes(screening, exams, camera).routes,
+        *CameraRoutes(screening, camera, turns).routes,
+        *ExamRoutes(records, screener.manifest, turns).routes,
+        *PhotoRoutes(screening).routes,
+        *ExportRoutes(records).routes,
         *PairingRoutes(sessions, addresses).routes,
-        Route("/api/station", about),
+        route("GET", "/api/station", about),
         Route("/", lambda request: FileResponse(PAGE_FOLDER / "index.html")),
         Mount("/page", StaticFiles(directory=PAGE_FOLDER)),
     ]

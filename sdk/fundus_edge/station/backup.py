@@ -1,15 +1,16 @@
 """A consistent copy of a station's data, made while it runs."""
 
 import os
-import shutil
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from fundus_edge.station.database import Database
-from fundus_edge.station.disk import make_private_folder, storage_errors, sync_folder, write_private
+from fundus_edge.station.deleting import finish_deleting, forget_exams
+from fundus_edge.station.disk import make_private_folder, staging, storage_errors, write_private
 from fundus_edge.station.errors import StationError
-from fundus_edge.station.records import Record, Records, forget_exams
+from fundus_edge.station.outcome import Record
+from fundus_edge.station.records import Records
 from fundus_runtime.errors import FundusError
 
 
@@ -18,6 +19,7 @@ class Backup:
     exams: int
     photos: int
     damaged: tuple[str, ...]  # files that are missing or fail their checksum, and so were not copied
+    unknown: tuple[str, ...]  # folders of photographs whose exams the database has lost: not copied either
 
 
 def back_up(database: Database, target: str | os.PathLike[str]) -> Backup:
@@ -25,16 +27,11 @@ def back_up(database: Database, target: str | os.PathLike[str]) -> Backup:
     target = Path(target)
     if target.exists() and (target.is_file() or any(target.iterdir())):
         raise FundusError(f"{target} exists. Choose a new folder for each backup.")
-    partial = target.resolve().with_name(f"{target.resolve().name}.{os.urandom(4).hex()}.partial")
-    try:
-        with storage_errors():
-            with closing(Database(partial, create=True)) as copy:
-                database.copy_to(copy)
-                backup = _complete(Records(copy), Records(database))
-            partial.replace(target)
-            sync_folder(partial.parent)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
+    with storage_errors(), staging(target) as stage:
+        with closing(Database(stage / "copy", create=True)) as copy:
+            database.copy_to(copy)
+            backup = _complete(Records(copy), Records(database))
+        copy.folder.replace(target)
     return backup
 
 
@@ -49,10 +46,11 @@ def _complete(copy: Records, live: Records) -> Backup:
         forget_exams(connection, sorted(deleted))
         connection.execute("DELETE FROM sessions")
         connection.execute("DELETE FROM pairing_codes")
-    copy.finish_deleting()
+    finish_deleting(copy.database)
     damaged = tuple(photo["file"] for photo in failed if photo["exam"] not in deleted)
-    exams = copy.database.rows("SELECT count(*) AS exams FROM exams")[0]["exams"]
-    return Backup(exams, sum(photo["exam"] not in deleted for photo in photos) - len(damaged), damaged)
+    unknown = tuple(f"photos/{name}" for name in live.database.unknown_folders())
+    copied = sum(photo["exam"] not in deleted for photo in photos) - len(damaged)
+    return Backup(copy.counts()["all"], copied, damaged, unknown)
 
 
 def _copy_photo(photo: Record, live: Records, copy: Records) -> bool:

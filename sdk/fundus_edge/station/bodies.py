@@ -9,10 +9,10 @@ from python_multipart.multipart import Field, File, FormParser, parse_options_he
 from starlette.requests import Request
 
 from fundus_edge.station.errors import StationError
-from fundus_runtime.disc import Eye
 
 MAX_UPLOAD = 64 << 20
 MAX_JSON = 16 << 10
+MAX_FRAMES = 8  # beside the photograph, of one sweep
 _MAX_PARTS = 16
 
 
@@ -21,8 +21,9 @@ async def read_bytes(request: Request, limit: int) -> bytes:
 
 
 async def read_json(request: Request) -> dict[str, Any]:
+    """No body at all is an empty object."""
     try:
-        body = json.loads(await read_bytes(request, MAX_JSON))
+        body = json.loads(await read_bytes(request, MAX_JSON) or b"{}")
     except (ValueError, RecursionError):
         body = None
     if not isinstance(body, dict):
@@ -30,15 +31,21 @@ async def read_json(request: Request) -> dict[str, Any]:
     return body
 
 
-async def read_form(request: Request) -> dict[str, bytes]:
-    """Each part's bytes, whether or not it has a file name or a content type."""
-    parts: dict[str, bytes] = {}
+async def read_form(request: Request) -> dict[str, Any]:
+    """Each part's bytes, whether or not it has a file name or a content type. `frame` gives a list."""
+    parts: dict[str, Any] = {}
 
     def keep(name: bytes | None, content: bytes) -> None:
         key = (name or b"").decode(errors="replace")
-        if key in parts or len(parts) == _MAX_PARTS:
-            raise StationError("bad_request", "Send one `photo` and one `eye` in each request.")
-        parts[key] = content
+        if key == "frame" and len(parts.setdefault(key, [])) < MAX_FRAMES:
+            parts[key].append(content)
+        elif key in parts or len(parts) == _MAX_PARTS:
+            raise StationError(
+                "bad_request",
+                f"Send one `photo`, one `eye` and up to {MAX_FRAMES} of `frame` in each request.",
+            )
+        else:
+            parts[key] = content
 
     def on_field(field: Field) -> None:
         keep(field.field_name, field.value or b"")
@@ -59,27 +66,6 @@ async def read_form(request: Request) -> dict[str, bytes]:
     except FormParserError as error:
         raise StationError("bad_request", "The multipart body is malformed. Send it again.") from error
     return parts
-
-
-def as_eye(given: object) -> Eye:
-    eye = str(given).strip().lower()
-    if eye not in ("left", "right"):
-        raise StationError("bad_request", '`eye` must be "left" or "right".')
-    return "left" if eye == "left" else "right"
-
-
-def as_flag(name: str, given: object) -> bool:
-    word = str(given).strip().lower()
-    if word not in ("true", "1", "false", "0"):
-        raise StationError("bad_request", f"`{name}` must be true or false.")
-    return word in ("true", "1")
-
-
-def as_count(name: str, given: object, most: int = 2**62) -> int:
-    text = str(given)
-    if not (text.isdecimal() and len(text) < 20 and int(text) <= most):
-        raise StationError("bad_request", f"`{name}` must be a whole number from 0 to {most}.")
-    return int(text)
 
 
 async def _chunks(request: Request, limit: int) -> AsyncIterator[bytes]:

@@ -1,57 +1,39 @@
 """A station's data folder, and the SQLite file in it."""
 
+import json
 import os
+import re
+import secrets
 import sqlite3
 import stat
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime, timezone
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from fundus_edge.station.disk import keep_private, make_private_folder, storage_errors, write_private
 from fundus_edge.station.errors import StationError
+from fundus_edge.station.migrations import MIGRATIONS
 
 DATABASE = "station.sqlite3"
+ID = re.compile(r"[0-9a-f]{16}")  # of an exam, a photograph or a change
 _RESERVE_BYTES = 256 << 10
-
-# Step n takes the schema from version n to n + 1. Add steps; never change one that has been released.
-MIGRATIONS = (
-    """
-    CREATE TABLE exams (
-        number INTEGER PRIMARY KEY,
-        id TEXT NOT NULL UNIQUE,
-        patient_id TEXT NOT NULL,
-        search TEXT NOT NULL,
-        created TEXT NOT NULL,
-        decision TEXT NOT NULL,
-        urgency TEXT
-    );
-    CREATE TABLE photos (
-        number INTEGER PRIMARY KEY,
-        id TEXT NOT NULL UNIQUE,
-        exam TEXT NOT NULL,
-        eye TEXT NOT NULL,
-        sha256 TEXT NOT NULL,
-        file TEXT NOT NULL,
-        created TEXT NOT NULL,
-        decision TEXT NOT NULL,
-        urgency TEXT,
-        result TEXT NOT NULL,
-        UNIQUE (exam, eye, sha256)
-    );
-    CREATE TABLE deleted_exams (id TEXT PRIMARY KEY);
-    CREATE TABLE pairing_codes (digest TEXT PRIMARY KEY, created TEXT NOT NULL);
-    CREATE TABLE sessions (
-        id TEXT PRIMARY KEY, digest TEXT NOT NULL UNIQUE, name TEXT NOT NULL, created TEXT NOT NULL
-    )
-    """,
-)
 
 
 def timestamp(moment: datetime | None = None) -> str:
     return (moment or datetime.now(timezone.utc)).isoformat(timespec="seconds")
+
+
+def new_id() -> str:
+    """It starts with a letter, so that no spreadsheet takes it for a number."""
+    return secrets.choice("abcdf") + secrets.token_hex(8)[1:]
+
+
+def packed(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))
 
 
 class Database:
@@ -60,8 +42,11 @@ class Database:
     def __init__(self, folder: str | os.PathLike[str], *, create: bool = False) -> None:
         self.folder = Path(folder)
         path = self.folder / DATABASE
-        if not create and not path.is_file():
-            raise StationError("not_found", f"{folder} holds no station's data. Check the path.")
+        with storage_errors():
+            if not path.is_file() or not path.stat().st_size:
+                self._refuse_if_emptied(self._exam_folders())
+                if not create:
+                    raise StationError("not_found", f"{folder} holds no station's data. Check the path.")
         self._lock = threading.RLock()
         with storage_errors():
             if create:
@@ -78,7 +63,13 @@ class Database:
                 "PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
                 "PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY"
             )
-        self._migrate()
+        try:
+            self._migrate()
+            if not self.rows("SELECT 1 FROM exams LIMIT 1"):
+                self._refuse_if_emptied(self.unknown_folders())
+        except BaseException:
+            self.close()
+            raise
 
     def close(self) -> None:
         with self._lock:
@@ -87,6 +78,17 @@ class Database:
     def rows(self, query: str, values: Sequence[Any] = ()) -> list[dict[str, Any]]:
         with self._lock, storage_errors():
             return [dict(row) for row in self._connection.execute(query, values)]
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Within the block, `rows` sees one state of the database."""
+        with self._lock, storage_errors():
+            if self._connection.in_transaction:
+                yield
+                return
+            with self._connection:
+                self._connection.execute("BEGIN")
+                yield
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
@@ -114,6 +116,26 @@ class Database:
         with self._lock, storage_errors():
             self._connection.backup(other._connection)
 
+    def unknown_folders(self) -> list[str]:
+        """Folders of photographs whose exams the database has lost. An exam's row precedes its folder."""
+        with self.reading():
+            known = self.rows("SELECT id FROM exams UNION ALL SELECT id FROM deleted_exams")
+            return sorted(self._exam_folders() - {row["id"] for row in known})
+
+    def _exam_folders(self) -> set[str]:
+        photos = self.folder / "photos"
+        return (
+            {path.name for path in photos.iterdir() if ID.fullmatch(path.name)} if photos.is_dir() else set()
+        )
+
+    def _refuse_if_emptied(self, folders: Collection[str]) -> None:
+        if folders:
+            raise StationError(
+                "storage",
+                f"{self.folder} holds photographs (exams: {len(folders)}), but its {DATABASE} is missing or "
+                "empty. Restore a backup, or move the folder `photos` out of it to start a new station.",
+            )
+
     def _version(self) -> int:
         return self.rows("PRAGMA user_version")[0]["user_version"]
 
@@ -122,7 +144,10 @@ class Database:
             raise StationError("storage", f"A newer Fundus Edge wrote {self.folder}. Upgrade Fundus Edge.")
         if self._version() < len(MIGRATIONS):
             with self.writing() as connection:
-                for step in MIGRATIONS[self._version() :]:
-                    for statement in step.split(";"):
-                        connection.execute(statement)
+                for step in chain.from_iterable(MIGRATIONS[self._version() :]):
+                    if callable(step):
+                        step(connection)
+                    else:
+                        for statement in step.split(";"):
+                            connection.execute(statement)
                 connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

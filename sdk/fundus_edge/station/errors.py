@@ -6,6 +6,8 @@ from fundus_runtime.errors import FundusError
 _STATUS = {
     "bad_request": 400,
     "bad_patient_id": 400,
+    "bad_age": 400,
+    "cannot_clear": 400,
     "not_paired": 401,
     "bad_code": 401,
     "other_site": 403,
@@ -13,6 +15,8 @@ _STATUS = {
     "no_camera": 404,
     "camera_busy": 409,
     "photograph_changed": 409,
+    "exam_changed": 409,
+    "too_many_photos": 409,
     "too_large": 413,
     "unreadable": 422,
     "storage": 500,

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from fundus_edge.station.access import Sessions
+from fundus_edge.station.access import Session, Sessions
 from fundus_edge.station.errors import StationError
 
 COOKIE = "fundus_edge_session"
@@ -57,13 +57,13 @@ class Guard:
                 app = refusal(error)
         await app(scope, receive, send_with_headers)
 
-    async def _session(self, request: Request) -> str | None:
-        """The session's id, or None for the token."""
+    async def _session(self, request: Request) -> Session | None:
+        """The paired browser's session, or None for the token."""
         scheme, _, given = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(), self._token):
             return None
         secret = request.cookies.get(COOKIE)
-        if secret and (session := await run_in_threadpool(self._sessions.find, secret)):
+        if secret and (session := await run_in_threadpool(self._sessions.use, secret)):
             return session
         raise StationError(
             "not_paired", "Pair this browser, or send `Authorization: Bearer` with the station's token."

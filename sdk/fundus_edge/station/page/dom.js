@@ -1,5 +1,7 @@
 // Elements are built from nodes and never from markup, so a patient's id is always text.
 
+export const LOGO = new URL("icon.svg", import.meta.url).href;
+
 const present = (children) => children.flat(Infinity).filter(Boolean);
 
 /** h("button.primary", { onclick }, "Go") */
@@ -29,17 +31,34 @@ const ICONS = {
   alert: "M12 3l10 18H2zM12 10v5M12 18h.01",
   arrow: "M4 12h16M14 6l6 6-6 6",
   again: "M4 12a8 8 0 1 0 3-6.2M4 3v5h5",
+  close: "M6 6l12 12M18 6L6 18",
+  minus: "M5 12h14",
+  zoom: "M10 17a7 7 0 1 0 0-14 7 7 0 0 0 0 14zM15 15l6 6M7 10h6M10 7v6",
   print: "M7 8V3h10v5M7 17H4V8h16v9h-3M7 14h10v7H7z",
 };
 
-export function icon(name) {
-  const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
-  svg.setAttribute("viewBox", "0 0 24 24");
-  svg.setAttribute("aria-hidden", "true");
-  path.setAttribute("d", ICONS[name]);
-  svg.append(path);
-  return svg;
+export function svg(tag, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...present(children));
+  return element;
 }
+
+export const icon = (name) =>
+  svg("svg", { class: "icon", viewBox: "0 0 24 24", "aria-hidden": true }, svg("path", { d: ICONS[name] }));
+
+/** `options` holds pairs of a value and its words. */
+export function select(properties, options) {
+  return h(
+    "select",
+    properties,
+    options.map(([value, words]) => h("option", { value }, words)),
+  );
+}
+
+export const field = (words, control) => h("label", null, words, control);
+export const tick = (words, properties) =>
+  h("label.tick", null, h("input", { type: "checkbox", ...properties }), words);
 
 /** A row of buttons of which one is pressed. `choices` maps each value to its button's content. */
 export function choice(choices, chosen, onchoose) {

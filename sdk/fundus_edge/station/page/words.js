@@ -18,9 +18,14 @@ export function t(key, values = {}, fallback = key) {
 
 const plain = (name) => name.replaceAll("_", " ");
 
-export const findingWords = (name, photo) => t(`finding.${name}`, {}, photo.titles[name] ?? plain(name));
-export const defectWords = (photo) => photo.quality.defects.map((code) => t(`defect.${code}`, {}, plain(code)));
-export const errorWords = (error) => t(`error.${error.code}`, {}, error.message);
+/** `sources` are photographs, or anything else with the `titles` of a model's findings. */
+export function findingWords(name, ...sources) {
+  const title = sources.find(({ titles }) => Object.hasOwn(titles, name))?.titles[name];
+  return t(`finding.${name}`, {}, title ?? plain(name));
+}
+export const defectWords = (code) => t(`defect.${code}`, {}, plain(code));
+export const errorWords = (error) => t(`error.${error.code}`, {}, t("error.unknown"));
+export const capital = (words) => words.charAt(0).toLocaleUpperCase(language) + words.slice(1);
 
 export const when = (created) =>
   new Date(created).toLocaleString(language, {

@@ -1,98 +1,75 @@
-"""Exams, their photographs and their export."""
+"""Exams: starting, finding, correcting, reviewing and deleting them."""
 
-import mimetypes
-from datetime import date
+from starlette.responses import JSONResponse, Response
 
-from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
-from starlette.responses import JSONResponse, Response, StreamingResponse
-from starlette.routing import Route
-
-from fundus_edge.station.bodies import as_count, as_eye, as_flag, read_form, read_json
-from fundus_edge.station.errors import StationError
-from fundus_edge.station.export import exams_csv, exams_zip
-from fundus_edge.station.records import PAGE, Record
-from fundus_edge.station.screening import Screening
-from fundus_runtime.disc import Eye
-from fundus_runtime.result import Result
+from fundus_edge.station.deleting import delete_exam, delete_patient
+from fundus_edge.station.editing import Editor
+from fundus_edge.station.exchange.labels import findings_to_review, with_details_in_place
+from fundus_edge.station.fields import EXAM_FIELDS, REVIEW_FIELDS, as_count, as_review
+from fundus_edge.station.filters import FILTERS
+from fundus_edge.station.outcome import Record
+from fundus_edge.station.records import PAGE, Records
+from fundus_edge.station.routes.calls import Call, route
+from fundus_edge.station.turns import Turns
+from fundus_runtime.manifest import Manifest
 
 
 class ExamRoutes:
-    def __init__(self, screening: Screening) -> None:
-        self._screening = screening
-        self._records = screening.records
+    def __init__(self, records: Records, manifest: Manifest, turns: Turns) -> None:
+        self._records = records
+        self._manifest = manifest
+        self._turns = turns
         self.routes = [
-            Route("/api/exams", self.start, methods=["POST"]),
-            Route("/api/exams", self.find),
-            Route("/api/exams/{exam}", self.exam),
-            Route("/api/exams/{exam}/photos", self.upload, methods=["POST"]),
-            Route("/api/photos/{photo}/original", self.original),
-            Route("/api/photos/{photo}/overlay", self.overlay),
-            Route("/api/export.csv", self.export),
-            Route("/api/export.zip", self.export),
-            Route("/api/patients", self.delete_patient, methods=["DELETE"]),
+            route("POST", "/api/exams", self.start, body=EXAM_FIELDS),
+            route("GET", "/api/exams", self.find, query=(*FILTERS, "before", "limit")),
+            route("GET", "/api/counts", lambda call: records.counts(call.query), query=FILTERS),
+            route("GET", "/api/exams/{id}", lambda call: records.exam(call.id)),
+            route("PATCH", "/api/exams/{id}", self.change, body=EXAM_FIELDS),
+            route("DELETE", "/api/exams/{id}", self.delete),
+            route("PUT", "/api/exams/{id}/review", self.review, body=REVIEW_FIELDS),
+            route("DELETE", "/api/exams/{id}/review", lambda call: self._editor(call).review(call.id, None)),
+            route("GET", "/api/patients", self.visits, query=["patient_id"]),
+            route("DELETE", "/api/patients", self.delete_patient, query=["patient_id", "exams"]),
+            route("GET", "/api/deletions", lambda call: records.deletions()),
         ]
 
-    async def start(self, request: Request) -> Response:
-        body = await read_json(request)
-        return JSONResponse(await run_in_threadpool(self._records.start_exam, body.get("patient_id")))
+    def start(self, call: Call) -> Record:
+        exam = self._editor(call).start_exam(call.body)
+        self._turns.began(exam["id"])
+        return exam
 
-    def find(self, request: Request) -> Response:
-        query = request.query_params
-        before = as_count("before", query["before"]) if "before" in query else None
-        limit = as_count("limit", query.get("limit", PAGE), PAGE)
-        exams = self._records.exams(*_filters(request), before, limit)
+    def find(self, call: Call) -> Response:
+        only = dict(call.query)
+        before = as_count("before", only.pop("before")) if "before" in only else None
+        limit = as_count("limit", only.pop("limit", PAGE), PAGE)
+        exams = self._records.exams(before=before, limit=limit, only=only)
         response = JSONResponse(exams)
         if exams and len(exams) == limit:
-            following = request.url.include_query_params(before=exams[-1]["number"])
+            following = call.request.url.include_query_params(before=exams[-1]["number"])
             response.headers["Link"] = f'<{following}>; rel="next"'
         return response
 
-    def exam(self, request: Request) -> Response:
-        return JSONResponse(self._records.exam(request.path_params["exam"]))
+    def change(self, call: Call) -> Record:
+        return self._editor(call).change_exam(call.id, call.body)
 
-    async def upload(self, request: Request) -> Response:
-        form = await read_form(request)
-        if "photo" not in form:
-            raise StationError("bad_request", "The request has no part named `photo`.")
-        eye = as_eye(form.get("eye", b"").decode(errors="replace"))
-        inverted = as_flag("inverted", form.get("inverted", b"false").decode(errors="replace"))
-        return await run_in_threadpool(self.add, request.path_params["exam"], eye, form["photo"], inverted)
+    def review(self, call: Call) -> Record:
+        verdict = as_review(call.body, findings_to_review(self._manifest))
+        return self._editor(call).review(call.id, with_details_in_place(verdict, self._manifest))
 
-    def add(self, exam_id: str, eye: Eye, content: bytes, inverted: bool) -> Response:
-        self._records.heading(exam_id)
-        if known := self._records.known_photo(exam_id, eye, content):
-            return self._acknowledge(known)
-        return self.keep(exam_id, eye, content, self._screening.screen(content, eye, inverted))
+    def visits(self, call: Call) -> list[Record]:
+        return self._records.visits(call.query.get("patient_id"))
 
-    def keep(self, exam_id: str, eye: Eye, content: bytes, result: Result) -> Response:
-        return self._acknowledge(self._screening.keep(exam_id, eye, content, result))
+    def delete(self, call: Call) -> Record:
+        delete_exam(self._records, call.id, call.author)
+        return {"deleted_exams": 1}
 
-    def _acknowledge(self, photo: Record) -> Response:
-        return JSONResponse(photo | {"exam": self._records.summary(photo["exam_id"])})
+    def delete_patient(self, call: Call) -> Record:
+        expected = as_count("exams", call.query["exams"]) if "exams" in call.query else None
+        return {
+            "deleted_exams": delete_patient(
+                self._records, call.query.get("patient_id"), call.author, expected
+            )
+        }
 
-    def original(self, request: Request) -> Response:
-        photo = self._records.photo(request.path_params["photo"])
-        kind = mimetypes.guess_type(photo["file"])[0] or "application/octet-stream"
-        return Response(self._records.original(photo), media_type=kind)
-
-    def overlay(self, request: Request) -> Response:
-        photo = self._records.photo(request.path_params["photo"])
-        return Response(self._screening.overlay(photo), media_type="image/jpeg")
-
-    def export(self, request: Request) -> Response:
-        suffix = request.scope["path"][-3:]
-        export, kind = (exams_zip, "application/zip") if suffix == "zip" else (exams_csv, "text/csv")
-        headers = {"Content-Disposition": f'attachment; filename="exams-{date.today()}.{suffix}"'}
-        return StreamingResponse(export(self._records, *_filters(request)), headers=headers, media_type=kind)
-
-    def delete_patient(self, request: Request) -> Response:
-        count = self._records.delete_patient(request.query_params.get("patient_id"))
-        return JSONResponse({"deleted_exams": count})
-
-
-def _filters(request: Request) -> tuple[str, str]:
-    decision = request.query_params.get("decision", "")
-    if decision not in ("", "refer", "no_referral", "incomplete"):
-        raise StationError("bad_request", "`decision` must be refer, no_referral or incomplete.")
-    return request.query_params.get("q", ""), decision
+    def _editor(self, call: Call) -> Editor:
+        return Editor(self._records, call.author)

@@ -1,17 +1,16 @@
-"""Pairing browsers, and revoking them."""
+"""Pairing browsers, naming them and revoking them."""
 
 from collections.abc import Callable
 
 import segno
-from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
 
 from fundus_edge.station.access import SESSION_LIFE, Sessions
-from fundus_edge.station.bodies import read_json
+from fundus_edge.station.fields import as_text
 from fundus_edge.station.guard import COOKIE
 from fundus_edge.station.network import pairing_link
+from fundus_edge.station.outcome import Record
+from fundus_edge.station.routes.calls import Call, route
 
 
 class PairingRoutes:
@@ -19,33 +18,32 @@ class PairingRoutes:
         self._sessions = sessions
         self._addresses = addresses
         self.routes = [
-            Route("/pair", self.pair, methods=["POST"]),
-            Route("/api/pairings", self.invite, methods=["POST"]),
-            Route("/api/sessions", self.sessions),
-            Route("/api/sessions/{session}", self.revoke, methods=["DELETE"]),
+            route("POST", "/pair", self.pair, body=["code", "name"]),
+            route("POST", "/api/pairings", self.invite, body=["name"]),
+            route("GET", "/api/sessions", self.sessions),
+            route("PATCH", "/api/sessions/{id}", self.rename, body=["name"]),
+            route("DELETE", "/api/sessions/{id}", lambda call: {"revoked": sessions.revoke(call.id)}),
         ]
 
-    async def pair(self, request: Request) -> Response:
-        body = await read_json(request)
-        secret = await run_in_threadpool(
-            self._sessions.pair, str(body.get("code")), str(body.get("name", ""))
-        )
+    def pair(self, call: Call) -> Response:
+        secret = self._sessions.pair(str(call.body.get("code")), str(call.body.get("name", "")))
         response = JSONResponse({"paired": True})
-        life, secure = int(SESSION_LIFE.total_seconds()), request.scope["scheme"] == "https"
+        life, secure = int(SESSION_LIFE.total_seconds()), call.request.scope["scheme"] == "https"
         response.set_cookie(
             COOKIE, secret, life, path="/api", secure=secure, httponly=True, samesite="strict"
         )
         return response
 
-    def invite(self, request: Request) -> Response:
-        addresses, used = self._addresses(), str(request.base_url)
+    def invite(self, call: Call) -> Record:
+        addresses, used = self._addresses(), str(call.request.base_url)
+        code = self._sessions.new_code(as_text("name", call.body.get("name", ""), 60))
         # The address that reached one phone will reach the next. The last, loopback, reaches no phone.
-        link = pairing_link(used if used in addresses[:-1] else addresses[0], self._sessions.new_code())
-        return JSONResponse({"link": link, "qr": segno.make(link).svg_data_uri(scale=6, light="white")})
+        link = pairing_link(used if used in addresses[:-1] else addresses[0], code)
+        return {"link": link, "qr": segno.make(link).svg_data_uri(scale=6, light="white")}
 
-    def sessions(self, request: Request) -> Response:
-        own = request.state.session
-        return JSONResponse([one | {"current": one["id"] == own} for one in self._sessions.live()])
+    def sessions(self, call: Call) -> list[Record]:
+        own = call.request.state.session
+        return [{**one, "current": bool(own) and one["id"] == own.id} for one in self._sessions.live()]
 
-    def revoke(self, request: Request) -> Response:
-        return JSONResponse({"revoked": self._sessions.revoke(request.path_params["session"])})
+    def rename(self, call: Call) -> Record:
+        return {"name": self._sessions.rename(call.id, call.body.get("name"))}

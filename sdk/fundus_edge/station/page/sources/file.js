@@ -4,7 +4,7 @@ export function fileSource(stage) {
   // Without `accept`, a phone offers DICOM and TIFF files too.
   const input = h("input", { type: "file", hidden: true });
   input.onchange = () => {
-    stage.submit(input.files[0]);
+    stage.submit([...input.files]);
     input.value = "";
   };
   fill(stage.picture, icon("file"), input);

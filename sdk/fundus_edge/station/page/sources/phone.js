@@ -1,14 +1,17 @@
-// This device's own camera. The station scores small copies of its frames, and the best stays here at full size.
-import { Refusal, call } from "../api.js";
-import { fill, h, icon, pause } from "../dom.js";
+// This device's own camera. The station scores small copies of its frames, and the best of each part of a
+// sweep stays here at full size: a reflection moves between them, and a lesion does not.
+import * as api from "../api.js";
+import { fill, h, icon, pause, tick } from "../dom.js";
+import { Refusal } from "../refusal.js";
 import { t } from "../words.js";
 
 const WANTED = { facingMode: "environment", width: { ideal: 1920 }, height: { ideal: 1440 } };
 const SCORED_SIDE = 480;
 const FRAME_MILLISECONDS = 1000 / 30;
+const PARTS = 3;
 const LANES = 3; // frames on their way at once, so that a slow network does not lower the rate
 
-const jpeg = (canvas, quality) => new Promise((resolve) => canvas.toBlob(resolve, "image/jpeg", quality));
+const jpeg = (canvas) => new Promise((resolve) => canvas.toBlob(resolve, "image/jpeg", 0.95));
 
 function draw(canvas, picture, width, height) {
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
@@ -17,10 +20,13 @@ function draw(canvas, picture, width, height) {
   context.drawImage(picture, 0, 0, width, height);
 }
 
+/** Each phone has its own dust, though many give pictures of one size. */
+export const ownCamera = () => (localStorage.camera ??= `phone-${Math.random().toString(36).slice(2, 8)}`);
+
 export function phoneSource(stage) {
   const video = h("video", { muted: true, playsInline: true, autoplay: true });
   let track = null;
-  let sweep = null; // { score, canvas } of its best frame so far
+  let part = null; // of the sweep that is under way: { score, canvas } of its best frame so far
   let due = 0;
 
   async function open() {
@@ -32,9 +38,8 @@ export function phoneSource(stage) {
     video.srcObject = stream;
     fill(stage.picture, video);
     if (track.getCapabilities?.().torch) {
-      const torch = h("input", { type: "checkbox" });
-      torch.onchange = () => track.applyConstraints({ ...WANTED, advanced: [{ torch: torch.checked }] });
-      fill(stage.tools, h("label", null, torch, t("capture.torch")));
+      const onchange = ({ target }) => track.applyConstraints({ ...WANTED, advanced: [{ torch: target.checked }] });
+      fill(stage.tools, tick(t("capture.torch"), { onchange }));
     }
     await video.play();
   }
@@ -63,16 +68,16 @@ export function phoneSource(stage) {
       await pause(due - performance.now());
       const { videoWidth: width, videoHeight: height } = video;
       if (!width || track.readyState !== "live" || document.hidden) continue;
-      const during = sweep;
+      const during = part;
       const scale = Math.min(1, SCORED_SIDE / Math.min(width, height));
       if (during) draw(full, video, width, height);
       draw(small, during ? full : video, Math.round(width * scale), Math.round(height * scale));
       try {
-        const guidance = await call("POST", "/api/guidance", await jpeg(small, 0.85), 5);
+        const guidance = await api.guide(small);
         stage.advise(guidance.advice);
         stage.ready(true);
-        if (during && during === sweep && guidance.score > sweep.score) {
-          [sweep.score, sweep.canvas, full] = [guidance.score, full, sweep.canvas];
+        if (during && part && guidance.score > during.score) {
+          [during.score, during.canvas, full] = [guidance.score, full, during.canvas];
         }
       } catch (error) {
         stage.fail(error);
@@ -82,17 +87,20 @@ export function phoneSource(stage) {
   }
 
   async function take() {
-    const best = (sweep = { score: -1, canvas: h("canvas") });
-    draw(best.canvas, video, video.videoWidth, video.videoHeight); // in case no frame gets scored
+    const parts = [];
     stage.sweeping();
-    await pause(stage.station.sweep_seconds * 1000);
-    sweep = null;
-    return jpeg(best.canvas, 0.95);
+    while (parts.length < PARTS) {
+      parts.push((part = { score: -1, canvas: h("canvas") }));
+      draw(part.canvas, video, video.videoWidth, video.videoHeight); // in case no frame gets scored
+      await pause((stage.station.sweep_seconds * 1000) / PARTS);
+    }
+    part = null;
+    return Promise.all(parts.map(({ canvas }) => jpeg(canvas)));
   }
 
   fill(stage.picture, icon("phone"));
   stage.advise("starting");
   keepOpen();
   for (let lane = 0; lane < LANES; lane++) score();
-  return { label: "capture.button", take };
+  return { label: "capture.button", take, camera: ownCamera() };
 }

@@ -1,6 +1,7 @@
 // The camera that is attached to the station. It sweeps there, and this page shows what it sees.
-import { Refusal, call } from "../api.js";
+import * as api from "../api.js";
 import { fill, h, icon, pause } from "../dom.js";
+import { Refusal } from "../refusal.js";
 
 export function stationSource(stage) {
   const isFolder = stage.station.camera === "folder";
@@ -20,7 +21,7 @@ export function stationSource(stage) {
     let lost = false;
     while (!stage.signal.aborted) {
       try {
-        const { frame, image, advice } = await call("GET", `${stage.address}?after=${shown}`);
+        const { frame, image, advice } = await api.cameraFrame(stage.exam, shown);
         const picture = image && h("img", { src: image, alt: "" });
         await picture?.decode();
         if (stage.signal.aborted) return;
@@ -48,7 +49,7 @@ export function stationSource(stage) {
   async function take() {
     const frame = shown;
     if (!isFolder) stage.sweeping();
-    const photo = await call("POST", stage.address, { ...stage.options(), frame });
+    const photo = await api.cameraCapture(stage.exam, { ...stage.options(), frame });
     if (isFolder && frame === shown) wait();
     return photo;
   }

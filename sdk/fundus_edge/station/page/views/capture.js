@@ -1,157 +1,156 @@
-// Photograph one eye, until the station accepts it or the tries are spent.
-import { call } from "../api.js";
-import { choice, fill, go, h, icon } from "../dom.js";
-import { fileSource } from "../sources/file.js";
-import { phoneSource } from "../sources/phone.js";
-import { stationSource } from "../sources/station.js";
-import { defectWords, errorWords, t } from "../words.js";
-import { EYES, isSettled, note, photoOf, problem } from "./parts.js";
-
-// A source shows itself on the stage, and gives { label, take }. `take` resolves to a photograph's Blob,
-// to the station's answer if the station took the photograph itself, or to nothing if it will `submit` later.
-const SOURCES = {
-  phone: [phoneSource, "phone"],
-  station: [stationSource, "camera"],
-  file: [fileSource, "file"],
-};
-const RESENDABLE = ["offline", "disk_full", "storage"];
+// Photograph one eye, until it is settled. Every photograph gets an answer, and only a good one leads on by itself.
+import * as api from "../api.js";
+import { fill, go, h, icon, refresh, tick } from "../dom.js";
+import * as outbox from "../outbox.js";
+import { defectWords, t } from "../words.js";
+import { EYES, ask, confirmed, note, otherEye, problem } from "./parts.js";
+import { askAbout, doubtWords } from "./question.js";
+import { createStage } from "./stage.js";
 
 export async function captureView({ station, signal }, id, wanted) {
-  const exam = await call("GET", `/api/exams/${id}`);
+  let exam = await api.exam(id);
   const eye = wanted === "left" ? "left" : "right";
-  const other = eye === "left" ? "right" : "left";
-  const seen = new Set(exam.photos.map((photo) => photo.id));
-
+  const seen = new Set(exam.photos.map((photo) => `${photo.id} ${photo.inverted}`));
   const message = h("div.message");
-  const picture = h("div.picture");
-  const advice = h("p.advice", { role: "status" });
-  const tools = h("span");
-  const button = h("button.primary.shutter", { onclick: () => run(source.take) });
-  const inverts = h("input", { type: "checkbox", checked: localStorage.inverted === "true" });
-  inverts.onchange = () => (localStorage.inverted = inverts.checked);
-  let source, stopping, ready, working;
+  const steps = h("div.steps");
+  const skip = h("button.quiet", { onclick: leave });
+  const inverts = tick(t("capture.inverted"), {
+    checked: localStorage.inverted === "true",
+    onchange: ({ target }) => (localStorage.inverted = target.checked),
+  });
+  const options = () => ({ eye, inverted: inverts.control.checked });
+  const stage = createStage({ station, signal, exam: id, options, shoot });
+  let working = false;
 
-  function update(words) {
-    button.disabled = working || !ready;
-    picker.inert = working;
-    if (words || !working) fill(button, words ?? t(source.label));
+  function shoot(take, camera = "") {
+    return run(async () => {
+      const taken = await take();
+      if (!Array.isArray(taken)) return taken;
+      return taken.length > 0 && send(await outbox.hold({ exam: id, ...options(), camera, frames: taken }));
+    });
   }
 
-  function use(name) {
-    stopping?.abort();
-    const stop = (stopping = new AbortController());
-    const whileInUse = (action) => (value) => stop.signal.aborted || action(value);
-    fill(picture);
-    fill(tools);
-    ready = false;
-    const stage = {
-      station,
-      picture,
-      tools,
-      signal: stop.signal,
-      address: `/api/exams/${id}/camera`,
-      options: () => ({ eye, inverted: inverts.checked }),
-      advise: whileInUse((code) => say(t(`advice.${code}`), code === "good")),
-      fail: whileInUse((error) => say(errorWords(error), false)),
-      ready: whileInUse((is) => (button.disabled = !(ready = is) || working)),
-      submit: whileInUse((photograph) => run(() => photograph)),
-      sweeping() {
-        button.style.setProperty("--sweep", `${station.sweep_seconds}s`);
-        button.classList.add("sweeping");
-        fill(message);
-        update(t("capture.sweeping"));
-      },
-    };
-    source = SOURCES[name][0](stage);
-    update();
+  function send(capture) {
+    fill(message);
+    stage.busy(t("capture.screening"));
+    return outbox.send(capture);
   }
 
-  function say(words, good) {
-    if (advice.textContent !== words) advice.textContent = words;
-    advice.classList.toggle("good", good);
-  }
-
-  async function run(take) {
+  /** `action` resolves to the station's answer about a photograph, or to nothing. */
+  async function run(action) {
     if (working) return;
-    let taken;
     working = true;
-    update();
+    stage.busy("");
+    let left = true;
     try {
-      taken = await take();
-      if (!taken || signal.aborted) return;
-      fill(message);
-      update(t("capture.screening"));
-      const photo = taken instanceof Blob ? await upload(taken) : taken;
-      if (!signal.aborted) proceed(photo);
+      const photo = await action();
+      left = signal.aborted;
+      if (photo && !signal.aborted) await answer(photo);
     } catch (error) {
-      // The photograph is kept, so that the patient need not sit for it again.
-      const again = taken instanceof Blob && RESENDABLE.includes(error.code);
-      fill(message, problem(error), again && h("button", { onclick: () => run(() => taken) }, t("capture.resend")));
+      if (!(await showUnsent(error))) fill(message, problem(error));
     } finally {
       working = false;
-      button.classList.remove("sweeping");
-      update();
+      stage.busy();
+      // The worker left while it was on its way, and what is shown now may not know of it.
+      if (signal.aborted && left && new RegExp(`^#/(capture|exam)/${id}`).test(location.hash)) refresh();
     }
   }
 
-  function upload(photograph) {
-    const form = new FormData();
-    form.append("eye", eye);
-    form.append("inverted", inverts.checked);
-    form.append("photo", photograph, "photograph");
-    return call("POST", `/api/exams/${id}/photos`, form, 120);
+  async function answer(first) {
+    let photo = first;
+    while (photo.doubts.length && photo.eye === eye) {
+      const answered = await askAbout(photo);
+      if (!answered) break;
+      photo = answered;
+    }
+    if (photo.eye !== eye || photo.withdrawn) return refresh();
+    exam = photo.exam;
+    const outcome = exam.eyes[eye];
+    const isRepeat = seen.has(`${photo.id} ${photo.inverted}`);
+    const isGood = photo.quality.gradable && !photo.doubts.length;
+    seen.add(`${photo.id} ${photo.inverted}`);
+    navigator.vibrate?.(isGood ? 60 : [120, 80, 120]);
+    showSteps();
+    if (await showUnsent()) return;
+    if (photo.doubts.length) return showDoubt(photo);
+    if (isGood) return leave();
+    const why = [defectWords(photo.quality.defects[0]), isRepeat && t("capture.repeat")];
+    if (outcome.retake) return showRetake(outcome, why);
+    if (!outcome.defects.length) return fill(message, note("incomplete", t("capture.not_counted"), why));
+    const title = t(outcome.status === "ungradable" ? "capture.ungradable" : "capture.unconfirmed", outcome);
+    fill(message, note(outcome.urgency, title, why));
+    const answers = [
+      ["on", t("result.continue"), "primary"],
+      ["", t("capture.once_more")],
+    ];
+    if (await ask(title, why, answers)) leave();
   }
 
-  function proceed(photo) {
-    const outcome = photo.exam.eyes[eye];
-    navigator.vibrate?.(isSettled(outcome) ? 60 : [120, 80, 120]);
-    if (isSettled(outcome)) return leave(photo.exam);
-    askAgain(outcome, photo, seen.has(photo.id) && t("capture.repeat"));
-    seen.add(photo.id);
+  function showRetake({ tries, urgency }, why) {
+    const title = t(urgency ? `capture.retake.${urgency}` : "capture.retake", {
+      next: tries + 1,
+      tries: station.tries,
+    });
+    fill(message, note(urgency ?? "incomplete", title, why));
   }
 
-  function askAgain(outcome, photo, remark) {
-    const title = t("capture.retake", { next: outcome.tries + 1, tries: station.tries });
-    const why = photo.decision === "retake" ? defectWords(photo) : t("reason.same_photograph");
-    fill(message, note("incomplete", title, why, remark));
+  function showDoubt(photo) {
+    const onclick = () => run(() => askAbout(photo));
+    fill(message, note("incomplete", doubtWords(photo)), h("button", { onclick }, t("doubt.answer")));
   }
 
-  function leave({ eyes }) {
-    if (eye === "right" && !isSettled(eyes.left)) go("capture", id, "left");
+  /** The patient need not sit for it again. Resolves to whether a capture of this eye waits. */
+  async function showUnsent(error) {
+    const capture = (await outbox.waiting()).find((one) => one.exam === id && one.eye === eye);
+    if (!capture) return false;
+    async function discard() {
+      if (!(await confirmed(t("outbox.discard.question"), [t("outbox.discard.warning")], t("outbox.discard")))) return;
+      await outbox.drop(capture);
+      refresh();
+    }
+    const buttons = [
+      h("button", { onclick: () => run(() => send(capture)) }, t("capture.resend")),
+      h("button.quiet", { onclick: discard }, t("outbox.discard")),
+    ];
+    const kept = t(capture.unsafe ? "outbox.unsafe" : "outbox.kept");
+    fill(message, error && problem(error), note("incomplete", kept), h("div.row", null, buttons));
+    return true;
+  }
+
+  async function greet() {
+    const [outcome, other] = [exam.eyes[eye], exam.eyes[otherEye(eye)]];
+    const doubted = exam.photos.find((photo) => photo.eye === eye && photo.doubts.length);
+    if (await showUnsent()) return;
+    if (doubted && !outcome.settled) return showDoubt(doubted);
+    if (outcome.retake) return showRetake(outcome, defectWords(outcome.defects[0]));
+    if (outcome.photo || !other.settled || (await outbox.waiting()).some((one) => one.exam === id)) return;
+    const isPoor = other.defects.length > 0;
+    fill(message, note(isPoor ? other.urgency : "no_referral", t(`capture.${isPoor ? "after_poor" : "next"}.${eye}`)));
+  }
+
+  function showSteps() {
+    const symbol = ({ settled, defects }) => settled && icon(defects.length ? "alert" : "tick");
+    const step = (one) =>
+      h(
+        "a",
+        { href: `#/capture/${id}/${one}`, "aria-current": one === eye && "step" },
+        symbol(exam.eyes[one]),
+        t(`eye.${one}`),
+      );
+    fill(steps, EYES.map(step));
+    fill(skip, t(exam.eyes[eye].settled ? "result.continue" : "capture.skip"));
+  }
+
+  function leave() {
+    if (eye === "right" && !exam.eyes.left.settled) go("capture", id, "left");
     else go("exam", id);
   }
 
-  const names = Object.keys(SOURCES).filter((name) => name !== "station" || station.camera);
-  const first = names.includes(localStorage.source) ? localStorage.source : station.camera ? "station" : "phone";
-  const choices = Object.fromEntries(names.map((name) => [name, [icon(SOURCES[name][1]), t(`source.${name}`)]]));
-  const picker = choice(choices, first, (name) => use((localStorage.source = name)));
-  if (!signal.aborted) use(first);
-  signal.addEventListener("abort", () => stopping.abort());
-
-  const outcome = exam.eyes[eye];
-  if (outcome.photo && !isSettled(outcome)) askAgain(outcome, photoOf(exam, eye));
-  else if (!outcome.photo && isSettled(exam.eyes[other])) fill(message, note("no_referral", t(`capture.next.${eye}`)));
-
-  const step = (one) =>
-    h(
-      "a",
-      { href: `#/capture/${id}/${one}`, "aria-current": one === eye && "step" },
-      isSettled(exam.eyes[one]) && icon("tick"),
-      t(`eye.${one}`),
-    );
-  const skip = h("button.quiet", { onclick: () => leave(exam) }, t(isSettled(outcome) ? "back" : "capture.skip"));
+  showSteps();
+  await greet();
   return {
-    main: [
-      h("h1", { dir: "auto" }, exam.patient_id),
-      h("div.steps", null, EYES.map(step)),
-      h("div.stage", null, picture, message, advice),
-    ],
-    dock: h(
-      "div.stack",
-      null,
-      h("div.switches", null, h("label", null, inverts, t("capture.inverted")), tools, skip),
-      picker,
-      button,
-    ),
+    title: exam.patient_id,
+    main: [steps, h("div.stage", null, stage.picture, message, stage.advice)],
+    dock: h("div.stack", null, h("div.switches", null, inverts, stage.tools, skip), stage.picker, stage.shutter),
   };
 }

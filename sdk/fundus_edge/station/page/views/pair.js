@@ -1,4 +1,4 @@
-import { call } from "../api.js";
+import * as api from "../api.js";
 import { go, h } from "../dom.js";
 import { t } from "../words.js";
 import { problem } from "./parts.js";
@@ -7,14 +7,14 @@ export async function pair(code) {
   history.replaceState(null, "", "#/start"); // the code must not stay in the history
   const name = navigator.userAgent.match(/iPhone|iPad|Android|Windows|Macintosh|CrOS/)?.[0] ?? "Linux";
   try {
-    await call("GET", "/api/station"); // a browser that is paired needs no second session
+    await api.about(); // a browser that is paired needs no second session
   } catch {
-    await call("POST", "/pair", { code, name });
+    await api.pair(code, name);
   }
 }
 
 export function pairView(error) {
-  const input = h("input", { autocomplete: "off", required: true });
+  const input = h("input", { name: "link", autocomplete: "off", required: true });
   function submit(event) {
     event.preventDefault();
     go("pair", input.value.trim().split("/").pop());
