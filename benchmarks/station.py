@@ -71,7 +71,8 @@ def lists(data: Path) -> None:
             connection.execute(
                 "INSERT INTO photos SELECT NULL, e.id || eye, e.id, eye, sha256, file, p.created, p.decision,"
                 " p.urgency, result, 0, notes, e.id || eye, shade + random() % 2000 / 100.0,"
-                " middle + random() % 30, randomblob(length(thumbnail)) FROM photos p, exams e WHERE e.number > 1"
+                " middle + random() % 30, randomblob(length(thumbnail))"
+                " FROM photos p, exams e WHERE e.number > 1"
             )
             connection.execute(
                 "INSERT INTO changes SELECT NULL, e.id, e.id, NULL, c.created, author, field, was, now"
