@@ -11,8 +11,9 @@ import numpy as np
 from fundus_runtime.decision import NOTICE
 from fundus_runtime.photograph import Source, open_photograph
 from fundus_runtime.regions import Region
+from fundus_runtime.reporting import printable
 from fundus_runtime.result import Result
-from fundus_runtime.tables import decision_words, printable
+from fundus_runtime.tables import decision_words
 
 Colour = tuple[int, int, int]
 
@@ -157,11 +158,3 @@ def _font(size: int) -> Any:
     from PIL import ImageFont
 
     return ImageFont.load_default(size)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in ("PictureFolders", "photographs_to_screen"):
-        raise AttributeError(name)
-    from fundus_runtime import picture_files
-
-    return getattr(picture_files, name)

@@ -11,8 +11,8 @@ import numpy as np
 from fundus_runtime.errors import DataError
 from fundus_runtime.overlay import draw_overlay, encode_jpeg
 from fundus_runtime.photograph import find_photographs
+from fundus_runtime.reporting import printable
 from fundus_runtime.result import Result
-from fundus_runtime.tables import printable
 
 OVERLAY_SUFFIX, MASK_SUFFIX = ".overlay.jpg", ".mask.png"
 _LONGEST_STEM = 120  # bytes; file systems allow 255 in a name

@@ -7,6 +7,8 @@ import fundus_runtime  # noqa: F401  (turns off the libraries' telemetry before 
 
 if TYPE_CHECKING:
     from fundus_converters.export import export as export
+    from fundus_edge.patients import PatientResult as PatientResult
+    from fundus_edge.patients import screen_patients as screen_patients
     from fundus_runtime.builtin import SAMPLE_PHOTOGRAPH as SAMPLE_PHOTOGRAPH
     from fundus_runtime.bundle import load_bundle as load_bundle
     from fundus_runtime.card import model_card as model_card
@@ -18,9 +20,15 @@ if TYPE_CHECKING:
     from fundus_runtime.errors import PhotographError as PhotographError
     from fundus_runtime.evaluation.add_finding import add_finding as add_finding
     from fundus_runtime.evaluation.calibrate import calibrate as calibrate
+    from fundus_runtime.evaluation.calibration import fit_readouts as fit_readouts
     from fundus_runtime.evaluation.evaluate import evaluate as evaluate
+    from fundus_runtime.evaluation.predictions import Predictions as Predictions
+    from fundus_runtime.evaluation.predictions import predict as predict
+    from fundus_runtime.evaluation.predictions_csv import write_predictions as write_predictions
     from fundus_runtime.evaluation.report import write_report as write_report
     from fundus_runtime.evaluation.suggest import suggest as suggest
+    from fundus_runtime.evaluation.summary import compute_metrics as compute_metrics
+    from fundus_runtime.evaluation.thresholds import set_thresholds as set_thresholds
     from fundus_runtime.overlay import draw_overlay as draw_overlay
     from fundus_runtime.patient import judge_patient as judge_patient
     from fundus_runtime.photograph import find_photographs as find_photographs
@@ -31,28 +39,36 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that screening never loads TensorFlow.
 _HOMES = {
-    "SAMPLE_PHOTOGRAPH": "fundus_runtime.builtin",
     "Description": "fundus_runtime.data",
     "FundusError": "fundus_runtime.errors",
+    "PatientResult": "fundus_edge.patients",
     "PhotographError": "fundus_runtime.errors",
+    "Predictions": "fundus_runtime.evaluation.predictions",
     "Result": "fundus_runtime.result",
+    "SAMPLE_PHOTOGRAPH": "fundus_runtime.builtin",
     "Screener": "fundus_runtime.screener",
     "add_finding": "fundus_runtime.evaluation.add_finding",
     "calibrate": "fundus_runtime.evaluation.calibrate",
     "check_data": "fundus_runtime.data.check",
+    "compute_metrics": "fundus_runtime.evaluation.summary",
     "draw_overlay": "fundus_runtime.overlay",
     "evaluate": "fundus_runtime.evaluation.evaluate",
     "export": "fundus_converters.export",
     "find_dust": "fundus_runtime.dust",
     "find_photographs": "fundus_runtime.photograph",
+    "fit_readouts": "fundus_runtime.evaluation.calibration",
     "from_bgr": "fundus_runtime.photograph",
     "judge_patient": "fundus_runtime.patient",
     "load_bundle": "fundus_runtime.bundle",
     "model_card": "fundus_runtime.card",
+    "predict": "fundus_runtime.evaluation.predictions",
     "read_cases": "fundus_runtime.data",
+    "screen_patients": "fundus_edge.patients",
+    "set_thresholds": "fundus_runtime.evaluation.thresholds",
     "suggest": "fundus_runtime.evaluation.suggest",
-    "write_report": "fundus_runtime.evaluation.report",
     "train": "fundus_training.training",
+    "write_predictions": "fundus_runtime.evaluation.predictions_csv",
+    "write_report": "fundus_runtime.evaluation.report",
 }
 
 
