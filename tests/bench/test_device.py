@@ -1,10 +1,15 @@
 """Boards are stood in for by folders and scripts that answer in the vendors' formats."""
 
+import os
+import time
+
 import numpy as np
 import pytest
 
+from fundus_runtime.bench.contention import BUSY, Contention, ContentionMeter
 from fundus_runtime.bench.device import describe_device
 from fundus_runtime.bench.measure import throttling
+from fundus_runtime.bench.power import PowerMeter, ProcessorPower
 from fundus_runtime.bench.sensors import Sample, Sensors
 from fundus_runtime.bench.system import System
 
@@ -110,3 +115,78 @@ def test_drift_is_flagged_and_large_photographs_are_not():
         *(Sample(second, 15, clock_mhz=1000, flags=["throttled"]) for second in range(31, 61)),
     ]
     assert throttling(hot, passes) == ["throttled", "latency rose 50%", "clock fell 33%"]
+
+
+def rail(channel, name, millivolts, milliamps):
+    values = {f"in{channel}_label": name, f"in{channel}_input": millivolts, f"curr{channel}_input": milliamps}
+    return {f"sys/class/hwmon/hwmon{'5V0' in name:d}/{file}": value for file, value in values.items()}
+
+
+PMIC = (" VDD_CORE_A current(7)=2.5A", " VDD_CORE_V volt(15)=0.8V", "3V3_SYS_A current(1)=0.1A",
+        "3V3_SYS_V volt(9)=3.3V", "EXT5V_V volt(24)=5.1V")  # fmt: skip
+BATTERY = "sys/class/power_supply/BAT0"
+
+
+def energy(system, gpu):
+    meter = PowerMeter(gpu, system, period=0.002)
+    with meter.running():
+        while meter.energy(1, 1) is None:
+            time.sleep(0.002)
+    return meter.energy(seconds=10, queries=100)
+
+
+@pytest.mark.parametrize(
+    ("files", "watts", "covers"),
+    [
+        (rail(1, "VDD_IN", 5000, 1400) | rail(2, "VDD_SOC", 5000, 300), 7, "Jetson"),
+        (
+            rail(1, "VDD_GPU_SOC", 20_000, 200)
+            | rail(2, "VDD_CPU_CV", 20_000, 100)
+            | rail(3, "VIN_SYS_5V0", 5000, 800),
+            10,
+            "Jetson",
+        ),
+        ({"bin/vcgencmd": "; ".join(f"echo '{line}'" for line in PMIC)}, 2.33, "Pi"),
+        ({f"{BATTERY}/power_now": 12_500_000, f"{BATTERY}/status": "Discharging"}, 12.5, "battery"),
+        ({"bin/nvidia-smi": "echo 61.25"}, 61.25, "GPU"),
+    ],
+)
+def test_energy_is_the_sensors_power_over_a_querys_time(board, files, watts, covers):
+    found = energy(board(files), gpu=True)
+    assert (found.watts, found.idle_watts, found.joules_per_query) == pytest.approx(
+        (watts, watts, watts / 10)
+    )
+    assert covers in found.covers
+
+
+def test_a_charging_battery_or_a_silent_gpu_gives_no_energy(board):
+    system = board(
+        {f"{BATTERY}/power_now": 9, f"{BATTERY}/status": "Charging", "bin/nvidia-smi": "echo '[N/A]'"}
+    )
+    meter = PowerMeter(True, system, period=0.001)
+    with meter.running():
+        time.sleep(0.02)
+    assert meter.energy(1, 1) is None
+
+
+def test_a_processors_counter_may_start_again_from_zero(board, monkeypatch):
+    zone, clock = "sys/class/powercap/intel-rapl:0", iter([0, 2])
+    monkeypatch.setattr("fundus_runtime.bench.power.perf_counter", lambda: next(clock))
+    files = {f"{zone}/name": "package-0", f"{zone}/max_energy_range_uj": 100_000_000}
+    packages = ProcessorPower(board(files | {f"{zone}/energy_uj": 90_000_000, f"{zone}:0/name": "core"}))
+    board({f"{zone}/energy_uj": 20_000_000})
+    assert packages() == 15
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="these counters are Linux's")
+def test_waiting_and_other_programs_are_told_from_large_photographs(board):
+    def counters(running, waiting, busy, idle):
+        cores = "".join(f"cpu{core} {busy} 0 0 {idle} 0 0 0 0 0 0\n" for core in os.sched_getaffinity(0))
+        return {"proc/thread-self/schedstat": f"{running} {waiting} 1", "proc/stat": cores}
+
+    meter, passes = ContentionMeter(board(counters(5, 5, 0, 0))), np.tile([10.0, 20, 90], (10, 1))
+    board(counters(605, 205, 500_000, 500_000))
+    assert vars(meter.read(passes)) == pytest.approx({"waiting": 0.25, "other_load": 0.5, "unsteadiness": 0})
+    passes[3:] *= 1.5
+    assert meter.read(passes).unsteadiness == 0.5
+    assert Contention().slowdown == 1 < Contention(0.01, 0.03, 0.02).slowdown < BUSY

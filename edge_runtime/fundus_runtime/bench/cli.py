@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from fundus_runtime.backends import BACKENDS
+from fundus_runtime.builtin import BUILTIN_BUNDLE
 from fundus_runtime.commands import Commands
 from fundus_runtime.files import refuse_overwrite
 
@@ -28,6 +30,11 @@ def _listed(kind: click.ParamType) -> _Callback:
     return lambda context, option, values: [
         kind.convert(part.strip(), option, context) for value in values for part in value.split(",")
     ]
+
+
+def _models(context: click.Context, option: click.Parameter, values: Sequence[str]) -> list[Path]:
+    paths = (BUILTIN_BUNDLE if value == "builtin" else value for value in values or ["builtin"])
+    return [Path(str(_EXISTING.convert(path, option, context))) for path in paths]
 
 
 def _finite(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
@@ -64,9 +71,10 @@ def main() -> None:
 @click.option(
     "--model",
     "models",
-    type=_EXISTING,
+    metavar="FILE",
     multiple=True,
-    help="A bundle, .tflite or .onnx file. Repeat it to sweep precisions. Default: the built-in model.",
+    callback=_models,
+    help="A bundle, a .tflite or .onnx file, or builtin (the default). Repeat it to sweep models.",
 )
 @click.option(
     "--backend",
@@ -75,7 +83,7 @@ def main() -> None:
     multiple=True,
     default=["auto"],
     callback=_listed(click.STRING),
-    help="auto (default), litert, onnx, cuda or tensorrt.",
+    help=f"auto (default), {', '.join(BACKENDS)}.",
 )
 @click.option(
     "--threads",
@@ -102,6 +110,21 @@ def main() -> None:
     multiple=True,
     callback=_shapes,
     help="The shape of a bare network's input, once for each input.",
+)
+@click.option(
+    "--labels",
+    metavar="A,B,...",
+    multiple=True,
+    callback=_listed(click.STRING),
+    help="What a bare network's outputs mean, in order. With labelled --images, it adds accuracy.",
+)
+@click.option(
+    "--scale",
+    type=click.Choice(["0..1", "-1..1", "0..255", "imagenet"]),
+    help="The range of a bare network's pixels, if it takes floats.",
+)
+@click.option(
+    "--batch", type=click.IntRange(2, 1024), help="Also time ONNX networks in batches. Default: 16 on a GPU."
 )
 @click.option("--delegate", metavar="PATH", help="A LiteRT delegate library, for an accelerator.")
 @click.option(
@@ -137,20 +160,25 @@ def run(
     from fundus_runtime.bench import plan
     from fundus_runtime.bench.measure import measure
     from fundus_runtime.bench.measurement import save_measurements
-    from fundus_runtime.tables import printable
+    from fundus_runtime.reporting import printable
 
     if quick and sustained:
         raise click.UsageError("Choose --quick or --sustained, not both.")
+    if settings["labels"] and not images:
+        raise click.UsageError("--labels needs --images, with a folder of labelled photographs.")
     _check_outputs([out, html], overwrite)
     rule = plan.QUICK if quick else plan.SUSTAINED if sustained else plan.SINGLE_STREAM
     rule = replace(
         rule, queries=queries or rule.queries, seconds=rule.seconds if seconds is None else seconds
     )
     base = plan.Trial(
-        rule=rule, cases=plan.choose_cases(images, rule.queries, normal) if images else (), **settings
+        rule=rule,
+        normal=normal,
+        cases=plan.choose_cases(images, rule.queries, normal) if images else (),
+        **settings,
     )
     measurements = []
-    for trial in plan.sweep(base, models or [base.model], backends, threads):
+    for trial in plan.sweep(base, models, backends, threads):
         what = f"{printable(trial.model.name)} on {trial.backend} × {trial.threads}"
         click.echo(f"Measuring {what}: at least {rule.queries} queries and {rule.seconds:g} s", err=True)
         measurements.append(measure(trial))
@@ -178,8 +206,8 @@ def compare(
     budget_ms: float | None,
     max_regression: float | None,
 ) -> None:
-    """Set results side by side, and warn if they measured different things."""
-    from fundus_runtime.bench.comparison import regressions
+    """Say which result is faster and why, and warn if they cannot be compared."""
+    from fundus_runtime.bench.comparison import regressions, told_apart
     from fundus_runtime.bench.measurement import load_measurements
 
     if max_regression is not None and len(results) < 2:
@@ -188,7 +216,8 @@ def compare(
     baseline, *others = map(load_measurements, results)
     later = [one for file in others for one in file]
     slower = [] if max_regression is None else regressions(baseline, later, max_regression)
-    _report([*baseline, *later], html, budget_ms, slower)
+    files = dict(zip((path.stem for path in results), [baseline, *others], strict=True))
+    _report(told_apart(files) if len(files) == len(results) else [*baseline, *later], html, budget_ms, slower)
 
 
 def _check_outputs(paths: Sequence[Path | None], overwrite: bool) -> None:
@@ -208,13 +237,13 @@ def _report(
     slower: Sequence[str] = (),
 ) -> None:
     from fundus_runtime.bench.comparison import over_budget
-    from fundus_runtime.bench.page import write_page
-    from fundus_runtime.bench.sections import text_report
-    from fundus_runtime.tables import printable
+    from fundus_runtime.bench.page import write_comparison
+    from fundus_runtime.bench.tables import text_report
+    from fundus_runtime.reporting import printable
 
     click.echo(text_report(measurements).encode(sys.stdout.encoding, "replace"))
     if html:
-        write_page(measurements, html)
+        write_comparison(measurements, html)
     if failures := [*slower, *([] if budget_ms is None else over_budget(measurements, budget_ms))]:
         click.echo("\n".join(map(printable, failures)), err=True)
         sys.exit(OVER_LIMIT)

@@ -7,11 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import metadata
 
+from fundus_runtime.backends import BACKENDS
 from fundus_runtime.bench.system import System, first_match
 from fundus_runtime.screener import usable_cores
 
 _LIBRARIES = (
-    "fundus-edge", "ai-edge-litert", "tflite-runtime", "onnxruntime", "onnxruntime-gpu", "tensorrt",
+    "fundus-edge", *(package for backend in BACKENDS.values() for package in backend.packages),
     "numpy", "opencv-python-headless", "opencv-python", "simplejpeg", "pillow",
 )  # fmt: skip
 # The instruction sets that decide which kernels a network gets, as /proc/cpuinfo spells them.
@@ -43,9 +44,10 @@ class Device:
 
     def facts(self) -> dict[str, str]:
         """What is known, as a person reads it."""
+        processor = [self.processor, self.architecture, self.cores and f"{self.cores} cores"]
         facts = {
             "Board": self.board,
-            "Processor": f"{self.processor or 'unknown'}, {self.architecture}, {self.cores} cores",
+            "Processor": ", ".join(part for part in processor if part),
             "Features": " ".join(self.features),
             "Memory": self.memory_mb and f"{self.memory_mb} MB",
             "Governor": self.governor,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -20,7 +20,7 @@ class Latency:
     p99: float
     mean: float
     count: int
-    intervals: Mapping[str, tuple[float | None, float | None]]
+    intervals: Mapping[str, tuple[float | None, float | None]] = field(default_factory=dict)
 
 
 def summarise_latency(milliseconds: Sequence[float] | np.ndarray) -> Latency:

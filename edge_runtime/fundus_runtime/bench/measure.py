@@ -14,15 +14,18 @@ from time import perf_counter
 import cv2
 import numpy as np
 
-from fundus_runtime.backends import choose_backend
-from fundus_runtime.bench.accuracy import accuracy
+from fundus_runtime.backends import BACKENDS, choose_backend
+from fundus_runtime.bench.contention import ContentionMeter
 from fundus_runtime.bench.device import describe_device
 from fundus_runtime.bench.latency import summarise_latency
 from fundus_runtime.bench.measurement import Measurement, Photographs
-from fundus_runtime.bench.plan import SINGLE_STREAM, Rule, Trial, unlabelled
+from fundus_runtime.bench.plan import GPU_BATCH, SINGLE_STREAM, Rule, Trial, bare_format, unlabelled
+from fundus_runtime.bench.power import PowerMeter
 from fundus_runtime.bench.sensors import Sample, Sensors
 from fundus_runtime.bench.system import peak_memory_mb
-from fundus_runtime.bench.workloads import Screening, Workload, load_workload
+from fundus_runtime.bench.throughput import in_batches, on_all_cores
+from fundus_runtime.bench.workloads import Answer, Workload, load_workload
+from fundus_runtime.bundle import load_bundle
 from fundus_runtime.data import Case
 from fundus_runtime.errors import BackendError, DataError, PhotographError
 from fundus_runtime.result import Result
@@ -30,10 +33,19 @@ from fundus_runtime.result import Result
 _MAX_SAMPLES = 300  # of the sensors, in a run that keeps to its time
 _DRIFT = 0.1  # a change of this share between a run's first and last fifth is flagged
 _MIN_DRIFT_SECONDS = 20
+_THROUGHPUT_SECONDS = 10  # at most, for all cores and again for batches
 
 
 def measure(trial: Trial) -> Measurement:
-    """Measure in a new process, so that load time and peak memory are this trial's alone."""
+    """Measure in a new process, so that load time and peak memory are this trial's alone.
+
+    Args:
+        trial: The model, backend, threads, length and photographs.
+
+    Example:
+        >>> if __name__ == "__main__":
+        ...     print(measure(Trial(threads=2, rule=QUICK)).latency_ms.p90)
+    """
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         try:
             return pool.submit(measure_here, trial).result()
@@ -45,44 +57,68 @@ def measure(trial: Trial) -> Measurement:
 
 
 def measure_here(trial: Trial) -> Measurement:
+    """As `measure`, in this process."""
     cv2.setNumThreads(trial.threads)
     started = perf_counter()
-    trial = replace(trial, backend=choose_backend(trial.backend))
+    held = (bare_format(trial.model) or load_bundle(trial.model)) if trial.backend == "auto" else None
+    trial = replace(trial, backend=choose_backend(trial.backend, held))
     workload = load_workload(trial)
     load_ms = (perf_counter() - started) * 1000
     if trial.cases and not workload.reads_photographs:
         raise DataError(f"{trial.model} does not take one picture as its input. Leave out the images.")
-    offered = trial.cases or [unlabelled()]
-    first_ms, seen, errors = _warm_up(workload, offered)
-    cases = [case for case, _ in seen]
-    stream = _Stream(Sensors(gpu=trial.backend in ("cuda", "tensorrt")))
-    stream.run(workload, cases, trial.rule)
-    peak = peak_memory_mb()
-    model, networks = workload.describe()
+    first_ms, answers, errors = _warm_up(workload, trial.cases or [unlabelled()])
+    accuracy = workload.accuracy(answers)  # before the timing, which wrong labels would waste
+    cases = [case for case, _ in answers]
+
+    gpu = BACKENDS[trial.backend].gpu
+    stream, power = _Stream(Sensors(gpu)), PowerMeter(gpu)
+    with power.running():
+        meter = ContentionMeter()
+        stream.run(workload, cases, trial.rule)
+        passes = np.reshape(stream.totals, (-1, len(cases)))
+        contention = meter.read(passes)
+    peak = peak_memory_mb()  # before the other streams load their own networks
+
     device = describe_device()
-    screened = [(case, result) for case, result in seen if result]
+    results = [answer for _, answer in answers if isinstance(answer, Result)]
+    warnings = list(_warnings(errors, results, trial.threads, device.cores))
+    seconds = min(trial.rule.seconds, _THROUGHPUT_SECONDS)
+    # An accelerator behind a delegate is one device, which several streams could not share.
+    all_cores = None if trial.delegate else on_all_cores(workload, cases, device.cores or 1, seconds)
+    batched, batch = None, trial.batch or (GPU_BATCH if gpu else 0)
+    if batch and BACKENDS[trial.backend].format == "onnx":
+        try:
+            batched = in_batches(workload, trial, batch, seconds)
+        except BackendError as error:
+            warnings.append(f"Batches of {batch} were not measured. {str(error).splitlines()[0]}")
+
+    model, networks = workload.describe()
     timed = cases if workload.reads_photographs else []
-    decisions = Counter(str(result.decision) for _, result in screened)
+    decisions = Counter(str(result.decision) for result in results)
     return Measurement(
+        label=trial.label or device.name,
+        model=model,
+        backend=trial.backend,
         latency_ms=summarise_latency(stream.totals),
         stages_ms={
             stage: summarise_latency(stream.stages[stage]) for stage in sorted(stream.stages, key=_order)
         },
         throughput_per_second=round(1000 / float(np.mean(stream.totals)), 2),
+        all_cores=all_cores,
+        batched=batched,
+        energy=power.energy(stream.seconds, len(stream.totals)),
         load_ms=round(load_ms, 2),
         first_result_ms=round(first_ms, 2),
         peak_memory_mb=peak,
         seconds=stream.seconds,
         single_stream=len(stream.totals) >= SINGLE_STREAM.queries and stream.seconds >= SINGLE_STREAM.seconds,
-        model=model,
-        backend=trial.backend,
         threads=trial.threads,
         networks=networks,
         photographs=Photographs(len(timed), _checksum(timed), len(errors), dict(sorted(decisions.items()))),
-        accuracy=accuracy(workload.screener.manifest, screened) if isinstance(workload, Screening) else {},
-        throttling=throttling(stream.timeline, np.reshape(stream.totals, (-1, len(cases)))),
-        warnings=list(_warnings(errors, screened, trial.threads, device.cores)),
-        label=trial.label or device.name,
+        accuracy=accuracy,
+        contention=contention,
+        throttling=throttling(stream.timeline, passes),
+        warnings=warnings,
         date=datetime.now(timezone.utc).isoformat(timespec="seconds"),
         device=device,
         timeline=stream.timeline,
@@ -142,32 +178,32 @@ class _Stream:
         self._sampled = len(self.totals)
 
 
-def _warm_up(
-    workload: Workload, cases: Sequence[Case]
-) -> tuple[float, list[tuple[Case, Result | None]], list[str]]:
+def _warm_up(workload: Workload, cases: Sequence[Case]) -> tuple[float, list[tuple[Case, Answer]], list[str]]:
     """One pass: the first query's time, each readable case with its result, and the others' errors."""
     times, seen, errors = [], [], []
     for case in cases:
         started = perf_counter()
         try:
-            _, result = workload.query(case)
+            _, answer = workload.query(case)
         except PhotographError as error:
             errors.append(f"{case.path.name}: {error}")
             continue
         times.append((perf_counter() - started) * 1000)
-        seen.append((case, result and replace(result, regions={}, activations={}, scores={})))
+        if isinstance(answer, Result):
+            answer = replace(answer, regions={}, outlines={}, activations={})
+        seen.append((case, answer))
     if not seen:
         raise DataError(f"None of the photographs can be read. {errors[0]}")
     return times[0], seen, errors
 
 
 def _warnings(
-    errors: Sequence[str], screened: Sequence[tuple[Case, Result]], threads: int, cores: int | None
+    errors: Sequence[str], results: Sequence[Result], threads: int, cores: int | None
 ) -> Iterator[str]:
     # A result is for sharing, and a file's name may be a patient's, so only the count is kept.
     if errors:
         yield f"{len(errors)} of the files cannot be read and were left out. `fundus-edge screen` names them."
-    if short := sum(not result.findings for _, result in screened):
+    if short := sum(not result.findings for result in results):
         yield f"{short} of the pictures show no retina. They may skip networks, and so run faster."
     if cores and threads > cores:
         yield f"{threads} threads shared {cores} cores."

@@ -1,54 +1,70 @@
-"""Measurements as one HTML file, with no script and nothing to fetch."""
+"""Measurements as one HTML file."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from fundus_runtime.bench.charts import latency_chart, text, timeline_charts
-from fundus_runtime.bench.comparison import cautions
+from fundus_runtime.bench.comparison import cautions, conclusions, run_names
 from fundus_runtime.bench.measurement import Measurement
-from fundus_runtime.bench.sections import INTERVALS, by_run, setting, side_by_side
-from fundus_runtime.files import replacing
-from fundus_runtime.reporting import Table as Section
+from fundus_runtime.bench.tables import INTERVALS, SENSORS, by_run, series, setting, side_by_side
+from fundus_runtime.reporting import (
+    Bar,
+    Html,
+    Series,
+    bar_chart,
+    gallery,
+    heading,
+    html_table,
+    line_chart,
+    paragraph,
+    write_page,
+)
 
-_HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
-<meta name="viewport" content="width=device-width"><title>edge-bench</title><style>
-body { font: 15px/1.45 system-ui, sans-serif; color: #1c2127 }
-body { max-width: 64rem; margin: 2rem auto; padding: 0 1rem }
-h2 { font-size: 1.2rem; margin-top: 2rem } section { overflow-x: auto }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-td, th { text-align: left; vertical-align: top; padding: .3rem 1.2rem .3rem 0 }
-tr { border-bottom: 1px solid #dde1e6 }
-.warning { background: #fff4d6; padding: .5rem .8rem } figure { margin: 1.5rem 0; max-width: 54rem }
-svg text { font-size: 11px; fill: #525a65 } svg .name { font-size: 12px; fill: #1c2127 }
-.grid { stroke: #e4e7eb } .tail { stroke: #1c2127; stroke-width: 1.5 } circle { stroke: #fff }
-polyline { fill: none; stroke-width: 1.8 } .flag { fill: #c4161c; stroke: none }
-.legend { margin: 0; font-size: 13px } .legend span { display: inline-block; margin-right: 1rem }
-.legend i { display: inline-block; width: .8em; height: .8em; margin-right: .3em }
-</style><h1>edge-bench</h1>"""
+_VERMILION = 5  # of the charts' palette
 
 
-def write_page(measurements: Sequence[Measurement], path: Path) -> None:
-    page = "\n".join(_parts(measurements))
-    with replacing(path) as file:
-        file.write(page.encode())
+def write_comparison(runs: Sequence[Measurement], path: Path) -> None:
+    """The conclusions, the charts, and then the tables."""
+    write_page(path, "edge-bench", _blocks(runs))
 
 
-def _parts(measurements: Sequence[Measurement]) -> Iterator[str]:
-    runs, *figures = side_by_side(measurements)
-    yield _HEAD
-    yield from (f'<p class="warning">{text(caution)}</p>' for caution in cautions(measurements))
-    yield _table(runs)
-    yield latency_chart(measurements)
-    yield from (_table(section) for section in figures if section.rows)
-    yield f"<p>{INTERVALS}</p>"
-    if charts := timeline_charts(measurements):
-        yield "<h2>Over time</h2><p>A red dot marks throttling or under-voltage that the device reported.</p>"
-        yield from charts
-    yield _table(by_run("Setting", measurements, lambda one: setting(one) | {"Date": one.date}))
-    yield "</html>"
+def _blocks(runs: Sequence[Measurement]) -> Iterator[Html]:
+    named = dict(zip(run_names(runs), runs, strict=True))
+    yield from (paragraph(sentence, "lead") for sentence in conclusions(runs))
+    yield from (paragraph(caution, "warning") for caution in cautions(runs))
+    bars = [
+        Bar(
+            name,
+            run.stage_means or {"whole query": run.latency_ms.mean},
+            (run.latency_ms.p90, run.latency_ms.p99),
+        )
+        for name, run in named.items()
+    ]
+    yield bar_chart("Mean time of a query", bars, "ms")
+    yield paragraph("The dot is p90, and its whisker ends at p99.", "note")
+    if rates := [Bar(name, {"": run.all_cores.per_second}) for name, run in named.items() if run.all_cores]:
+        yield bar_chart("On all cores", rates, "queries a second")
+    if drawn := [Bar(name, {"": run.energy.joules_per_query}) for name, run in named.items() if run.energy]:
+        yield bar_chart("Energy for a query", drawn, "joules")
+    yield from map(html_table, side_by_side(runs))
+    yield paragraph(INTERVALS, "note")
+    if charts := [chart for key in SENSORS if (chart := _over_time(named, key))]:
+        yield heading("Over time")
+        yield gallery(charts)
+    yield html_table(by_run("Setting", runs, setting))
 
 
-def _table(section: Section) -> str:
-    header = "".join(f"<th>{text('' if cell == section.title else cell)}" for cell in section.header)
-    body = "".join("<tr>" + "".join(f"<td>{text(cell)}" for cell in row) for row in section.rows)
-    return f"<h2>{section.title}</h2><section><table><tr>{header}{body}</table></section>"
+def _over_time(named: dict[str, Measurement], key: str) -> Html | None:
+    """None if no device reported this quantity."""
+    lines, flagged = [], []
+    for colour, (name, run) in enumerate(named.items()):
+        if len(points := dict(series(run, key))) > 1:
+            lines.append(Series(name, list(points), list(points.values()), colour=colour))
+            flagged += [
+                (one.seconds, points[one.seconds])
+                for one in run.timeline
+                if one.flags and one.seconds in points
+            ]
+    if flagged:
+        seconds, values = zip(*flagged, strict=True)
+        lines.append(Series("throttling or under-voltage", seconds, values, [3] * len(flagged), _VERMILION))
+    return line_chart(SENSORS[key], lines, "Seconds") if lines else None

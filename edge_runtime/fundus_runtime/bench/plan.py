@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from fundus_runtime.backends import FORMATS, choose_backend
+from fundus_runtime.backends import BACKENDS, backends_for, choose_backend
 from fundus_runtime.builtin import BUILTIN_BUNDLE, SAMPLE_PHOTOGRAPH
-from fundus_runtime.bundle import Format
+from fundus_runtime.bundle import Format, load_bundle
 from fundus_runtime.data import Case, Problem, Survey, survey_cases
 from fundus_runtime.data.ledger import is_labelled
 from fundus_runtime.errors import BackendError, DataError
 from fundus_runtime.photograph import find_photographs
-from fundus_runtime.tables import printable
+from fundus_runtime.reporting import printable
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,12 @@ class Rule:
 SINGLE_STREAM = Rule(1024, 60)  # MLPerf Mobile's minimum
 QUICK = Rule(64, 2)
 SUSTAINED = Rule(1024, 600)
+GPU_BATCH = 16
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One run."""
+    """One run. The fields are the options of `edge-bench run`."""
 
     model: Path = BUILTIN_BUNDLE
     backend: str = "auto"
@@ -39,6 +40,10 @@ class Trial:
     rule: Rule = SINGLE_STREAM
     cases: Sequence[Case] = ()  # none: the sample photograph
     shapes: Sequence[tuple[int, ...]] = ()  # of a bare network's inputs
+    labels: Sequence[str] = ()  # of a bare network's outputs, in order
+    scale: str | None = None  # of a bare network's float pixels: a key of workloads.SCALES
+    normal: str | None = None  # the label that needs no referral, where that is not evident
+    batch: int | None = None  # None: GPU_BATCH on a GPU, and no batches elsewhere
     delegate: str | None = None
     delegate_options: Mapping[str, str] = field(default_factory=dict)
     label: str | None = None  # None: the device's name
@@ -59,14 +64,17 @@ def sweep(
     """Every combination that can run. A model or backend that is in none of them is an error."""
     pairs = []
     for model in models:
-        kind = bare_format(model)
-        auto = {None: "auto", "tflite": "litert", "onnx": "onnx"}[kind]
-        chosen = [choose_backend(auto if backend == "auto" else backend) for backend in backends]
-        if not (able := [backend for backend in chosen if kind in (None, FORMATS[backend])]):
+        held = bare_format(model) or load_bundle(model)
+        chosen = [choose_backend(backend, held if backend == "auto" else None) for backend in backends]
+        if not (able := [backend for backend in chosen if backend in backends_for(held)]):
             raise BackendError(
-                f"{', '.join(chosen)} cannot run the {kind} file {model}. Use --backend {auto}."
+                f"{', '.join(chosen)} cannot run {model}. Use --backend {backends_for(held)[0]}."
             )
         pairs += [(model, backend) for backend in able]
+    if (base.labels or base.scale) and not any(map(bare_format, models)):
+        raise BackendError("--labels and --scale describe a bare network. A bundle needs neither.")
+    if base.batch and not any(BACKENDS[backend].format == "onnx" for _, backend in pairs):
+        raise BackendError("Only ONNX networks run in batches. Add --backend onnx, or a GPU's backend.")
     if idle := set(backends) - {"auto", *(backend for _, backend in pairs)}:
         raise BackendError(f"{', '.join(sorted(idle))} can run none of these models. Leave it out.")
     return [
