@@ -224,5 +224,6 @@ def _support(predictions: Predictions, finding: Signal) -> _Support:
                 positive &= predictions.labels(named.name) != 1
     negative = normal_rows(predictions, finding.name)
     known, groups = positive | negative, predictions.groups
-    area = estimate_auc(positive[known], probabilities[known], groups[known])
+    enough = positive.sum() >= ENOUGH_PATIENTS
+    area = estimate_auc(positive[known], probabilities[known], groups[known]) if enough else None
     return _Support(set(groups[positive]), set(groups[negative]), bool(area and area.low > 0.5))

@@ -11,7 +11,7 @@ from fundus_runtime.screener import Screener
 from fundus_runtime.spots import Spots, find_spots
 from fundus_runtime.view import View
 
-_SAMPLE = 240  # photographs of each camera; a speck that they do not show spoils few others
+_SAMPLE = 120  # photographs of each camera; a speck that they do not show spoils few others
 
 
 def predict_and_find_dust(screener: Screener, cases: Sequence[Case]) -> tuple[Predictions, list[Dust]]:

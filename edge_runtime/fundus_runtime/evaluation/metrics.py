@@ -133,9 +133,10 @@ def _bootstrap(groups: Sequence[str] | np.ndarray, seed: int) -> tuple[np.ndarra
 @lru_cache(maxsize=4)
 def _draws(patients: int, count: int, seed: int) -> np.ndarray:
     """The first row takes every patient once: it is the data itself."""
-    random, draws = np.random.default_rng(seed), np.ones((count + 1, patients), np.float32)
-    for row in draws[1:]:
-        row[:] = np.bincount(random.integers(patients, size=patients), minlength=patients)
+    draws = np.ones((count + 1, patients), np.float32)
+    taken = np.random.default_rng(seed).integers(patients, size=(count, patients), dtype=np.int32)
+    for row, patients_taken in zip(draws[1:], taken, strict=True):
+        row[:] = np.bincount(patients_taken, minlength=patients)
     return draws
 
 

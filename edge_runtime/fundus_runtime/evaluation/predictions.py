@@ -14,6 +14,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import compress
 from typing import overload
 
 import numpy as np
@@ -96,7 +97,7 @@ class Predictions(Sequence[Prediction]):
         self.manifest = manifest
         self._rows = tuple(rows)
         self.groups = np.array([row.case.group for row in self._rows], str)
-        self._columns: dict[str, Column] = {}
+        self._values: dict[tuple[str, object], np.ndarray] = {}
 
     @classmethod
     def from_scores(
@@ -148,30 +149,32 @@ class Predictions(Sequence[Prediction]):
 
     def probabilities(self, name: str) -> np.ndarray:
         """A signal's probability in every row; NaN where it gave no answer."""
-        signal = self.signal(name)
-        return np.array([_probability(signal, row) for row in self], float)
+        return self._by_row(name, _probability)
 
     def labels(self, name: str) -> np.ndarray:
         """A signal's true label in every row: 1, 0, or NaN where it is unknown."""
-        signal = self.signal(name)
-        return np.array([true_label(signal, row.case) for row in self], float)
+        return self._by_row(name, _label)
+
+    def _by_row(self, name: str, value: Callable[[Signal, Prediction], float | None]) -> np.ndarray:
+        if (name, value) not in self._values:
+            signal = self.signal(name)
+            self._values[name, value] = np.array([value(signal, row) for row in self], float)
+        return self._values[name, value].copy()
 
     def column(self, name: str) -> Column:
         """A signal's labels and probabilities, in the rows that its figures count."""
-        if name not in self._columns:
-            signal, labels = self.signal(name), self.labels(name)
-            labelled = np.flatnonzero(np.isfinite(labels))
-            probabilities = np.array([_probability(signal, self._rows[index]) for index in labelled], float)
-            read = np.isfinite(probabilities)
-            self._columns[name] = Column(
-                signal,
-                [self._rows[index] for index in labelled[read]],
-                labels[labelled[read]] == 1,
-                probabilities[read],
-                self.groups[labelled[read]],
-                int((~read).sum()),
-            )
-        return self._columns[name]
+        labels = self.labels(name)
+        labelled = np.isfinite(labels)
+        probabilities = self.probabilities(name) if labelled.any() else labels
+        counted = labelled & np.isfinite(probabilities)
+        return Column(
+            self.signal(name),
+            list(compress(self, counted.tolist())),
+            labels[counted] == 1,
+            probabilities[counted],
+            self.groups[counted],
+            int(labelled.sum() - counted.sum()),
+        )
 
     def columns(self, role: str) -> list[Column]:
         """Of each signal with this role that some case is labelled for."""
@@ -247,6 +250,10 @@ def prediction_of(case: Case, result: Result) -> Prediction:
             if drawn.any():
                 overlaps[name] = dice(found, drawn)
     return Prediction(case, replace(result, regions={}, outlines={}, activations={}, timings={}), overlaps)
+
+
+def _label(signal: Signal, row: Prediction) -> bool | None:
+    return true_label(signal, row.case)
 
 
 def _probability(signal: Signal, row: Prediction) -> float:

@@ -16,6 +16,7 @@ from fundus_runtime.reporting import percent
 
 GOAL = 0.8  # of sensitivity and of specificity, by eye. It is a rule of thumb, and no clinical standard.
 _MOST_SEEN = 0.1  # of the photographs; beyond it, the model's memory of them shows in the figures
+_MOST_TRIED = 2000  # photographs on which new thresholds are tried
 _LABEL_MORE = (
     "Label more patients from this camera, as they come: about 100 diseased and 100 normal eyes give each "
     "figure to within 8 points."
@@ -158,14 +159,15 @@ def _remedy(predictions: Predictions, figures: Mapping[str, Any], dust: Sequence
             "Most of the eyes that it misses have a disease that it has no finding for. Teach it with "
             "`fundus-edge add-finding`, or with `fundus-edge train`."
         )
+    sample = predictions[:: -(-len(predictions) // _MOST_TRIED)]
     for target in (0.9, 0.85):
         with suppress(DataError):
-            tuned = screening(predictions.under(tune_thresholds(predictions, target)[0]))["eye"]
+            tuned = screening(sample.under(tune_thresholds(sample, target)[0]))["eye"]
             shares = [tuned[measure]["value"] for measure in ("sensitivity", "specificity")]
             if min(shares) >= GOAL:
                 return "calibrate", (
                     f"Run `fundus-edge calibrate --sensitivity {target}` on this data. Here that would give "
-                    f"a sensitivity of {percent(shares[0])} and a specificity of {percent(shares[1])}. Then "
+                    f"about {percent(shares[0])} sensitivity and {percent(shares[1])} specificity. Then "
                     "evaluate the new bundle on other patients."
                 )
     if min(sum(diseased.values()), sum(normal.values())) < 3 * ENOUGH_PATIENTS:
