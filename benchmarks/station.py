@@ -65,7 +65,7 @@ def lists(data: Path) -> None:
         with database.writing() as connection:
             connection.executemany(
                 "INSERT INTO exams SELECT NULL, ?1, 'P-' || ?1, 'p-' || ?1, created, decision, urgency,"
-                " finished, reviewed, attended, details FROM exams WHERE number = 1",
+                " finished, reviewed, attended FROM exams WHERE number = 1",
                 ((f"{number:06}",) for number in range(EXAMS - 1)),
             )
             connection.execute(
@@ -73,6 +73,9 @@ def lists(data: Path) -> None:
                 " p.urgency, result, 0, notes, e.id || eye, shade + random() % 2000 / 100.0,"
                 " middle + random() % 30, randomblob(length(thumbnail))"
                 " FROM photos p, exams e WHERE e.number > 1"
+            )
+            connection.execute(
+                "INSERT INTO details SELECT e.number, details FROM details, exams e WHERE e.number > 1"
             )
             connection.execute(
                 "INSERT INTO changes SELECT NULL, e.id, e.id, NULL, c.created, author, field, was, now"

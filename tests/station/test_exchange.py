@@ -191,7 +191,8 @@ def test_later_work_comes_along_and_undoes_nothing_done_here(client, carry):
 
 def test_an_imported_copy_of_another_patients_photographs_clears_nobody(client, carry):
     whole_exam(carry.there, "theirs")
-    whole_exam(client, "ours")
+    for photo in get(client, whole_exam(client, "ours"))["photos"]:
+        client.patch(f"/api/photos/{photo['id']}", json={"confirm": ["other_patient"]}).raise_for_status()
     carry()
     assert patients(carry.there, decision="no_referral") == ["theirs"]
 

@@ -124,6 +124,15 @@ def test_an_unsent_photograph_outlasts_back_a_reload_and_a_restart(browser, serv
             expect(page.locator(".verdict")).to_contain_text("No referral")
             expect(page.locator(".unsent")).to_have_count(0)
 
+            page.locator(".eye.left").get_by_text("Add a photograph").tap()
+            page.route("**/photos", lambda request: request.abort())
+            send_file(page, photograph(1))
+            expect(page.get_by_text("Not sent yet")).to_be_visible()
+            station.client.delete("/api/patients?patient_id=P-1").raise_for_status()
+            page.reload()
+            expect(page.get_by_text("may have been deleted")).to_be_visible()
+            expect(page.locator(".unsent")).to_have_count(0)
+
 
 def test_the_fullest_referral_shows_its_urgency_on_one_page(browser, serve):
     everything = [signal.name for signal in load_bundle().manifest.signals if signal.role != "defect"]

@@ -47,6 +47,9 @@ def forget_exams(connection: sqlite3.Connection, exam_ids: Iterable[str], author
         )
         connection.execute("DELETE FROM changes WHERE exam = ?", (exam_id,))
         connection.execute("DELETE FROM spots WHERE exam = ?", (exam_id,))
+        connection.execute(
+            "DELETE FROM details WHERE number = (SELECT number FROM exams WHERE id = ?)", (exam_id,)
+        )
         connection.execute("DELETE FROM exams WHERE id = ?", (exam_id,))
 
 
@@ -61,7 +64,7 @@ def finish_deleting(database: Database) -> None:
                     shutil.rmtree(database.folder / "photos" / exam["id"])
                     sync_folder(database.folder / "photos")
             # SQLite zeroes a deleted row, but not the copies left where it once moved between pages.
-            for table in "exams", "changes":
+            for table in "exams", "details", "changes":
                 connection.execute(f"CREATE TEMP TABLE kept AS SELECT * FROM {table}")
                 connection.execute(f"DELETE FROM {table}")
                 connection.execute(f"INSERT INTO {table} SELECT * FROM kept")

@@ -93,14 +93,14 @@ class Editor:
     ) -> str:
         """Gives the id of the photograph that results, which differs if the other eye had this very file."""
         with self._editing(photo_id) as photo:
-            if confirm:
-                self._confirm(photo, confirm)
             if eye and eye != photo["eye"]:
                 photo_id = self._move(photo, eye)
             if withdrawn:
                 self._rows.set_photo(photo_id, {"withdrawn": True})
             elif withdrawn is not None:
                 self._restore(photo_id)
+            if confirm:
+                self._confirm(self.records.photo(photo_id), confirm)
         return photo_id
 
     def suspect(self, photo_id: str, except_in: Collection[str] = ()) -> None:
@@ -116,6 +116,7 @@ class Editor:
         suspected = {*photo["suspected"], *(copy["doubt"] for copy in copies)} - {"file_patient"}
         if names_another(self.records.patient_in_file(photo), exam["patient_id"]):
             suspected.add("file_patient")
+        self._ask_again(photo_id, {copy["doubt"] for copy in copies})
         copy_of = copies[0]["exam"] if copies else photo["copy_of"]
         self._rows.set_photo(photo_id, {"suspected": sorted(suspected), "copy_of": copy_of}, trail=False)
 

@@ -36,12 +36,13 @@ _VERSION_1 = """
     )
     """
 
-# Whatever can name a patient lies in `exams` or `changes`, which a deletion writes afresh.
+# Whatever can name a patient lies in `exams`, `details` or `changes`, which a deletion writes afresh.
+# An exam's details have their own table, under its number, because each count and search scans `exams`.
 _VERSION_2 = """
     ALTER TABLE exams ADD COLUMN finished INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE exams ADD COLUMN reviewed INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE exams ADD COLUMN attended INTEGER NOT NULL DEFAULT 0;
-    ALTER TABLE exams ADD COLUMN details TEXT NOT NULL DEFAULT '{}';
+    CREATE TABLE details (number INTEGER PRIMARY KEY, details TEXT NOT NULL);
     ALTER TABLE photos ADD COLUMN withdrawn INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE photos ADD COLUMN notes TEXT NOT NULL DEFAULT '{}';
     ALTER TABLE photos ADD COLUMN picture TEXT;

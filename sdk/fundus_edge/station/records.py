@@ -45,13 +45,16 @@ class Records:
     def exam(self, exam_id: str) -> Record:
         """An exam with its outcome, every photograph's result and its trail of changes."""
         with self.database.reading():
-            row = self._one(f"SELECT {_HEADING}, details FROM exams WHERE id = ?", exam_id)
+            row = self._one(
+                f"SELECT {_HEADING}, details FROM exams LEFT JOIN details USING (number) WHERE id = ?",
+                exam_id,
+            )
             rows = self.database.rows(
                 f"SELECT {_PHOTO} FROM photos WHERE exam = ? ORDER BY number", (exam_id,)
             )
             query = "SELECT id, photo, created, author, field, was, now FROM changes WHERE exam = ?"
             changes = self.database.rows(f"{query} ORDER BY number", (exam_id,))
-        details = {**NO_DETAILS, **json.loads(row.pop("details"))}
+        details = {**NO_DETAILS, **json.loads(row.pop("details") or "{}")}
         every = list(map(_photo, rows))
         photos = [photo for photo in every if not photo["withdrawn"]]
         outcome = outcome_of(photos, details["symptoms"], details["review"])

@@ -89,10 +89,10 @@ class Rows:
             self._trail(exam_id, None, name, exam[name], fields[name])
         exam |= fields
         details = {name: exam[name] for name, empty in NO_DETAILS.items() if exam[name] != empty}
-        self._run(
-            "UPDATE exams SET patient_id = ?, search = ?, attended = ?, details = ? WHERE id = ?",
-            *(exam["patient_id"], searchable(exam["patient_id"]), exam["attended"], packed(details), exam_id),
-        )
+        query = "UPDATE exams SET patient_id = ?, search = ?, attended = ? WHERE id = ?"
+        self._run(query, exam["patient_id"], searchable(exam["patient_id"]), exam["attended"], exam_id)
+        if NO_DETAILS.keys() & changed:
+            self._run("REPLACE INTO details VALUES (?, ?)", exam["number"], packed(details))
         return changed
 
     def set_photo(self, photo_id: str, fields: Mapping[str, Any], *, trail: bool = True) -> None:

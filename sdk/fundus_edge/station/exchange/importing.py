@@ -125,6 +125,9 @@ class _Merge:
             raise StationError("bad_request", "Another exam here has its id.")
         unseen, theirs_changed, ours_changed = _differences(exam["changes"], ours["changes"])
 
+        if (None, "patient_id") in theirs_changed:  # that took their confirmations back
+            theirs_changed |= {(photo["id"], "confirmed") for photo in exam["photos"]}
+
         def taken(photo_id: str | None, fields: Record, kept: Record) -> Record:
             """What only they changed. Where both did, this station's value stays."""
             changed = {name: value for name, value in fields.items() if (photo_id, name) in theirs_changed}

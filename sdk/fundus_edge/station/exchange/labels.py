@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Iterator
+from functools import partial
 from pathlib import PurePath
 
 from fundus_edge.station.errors import StationError
@@ -68,7 +69,8 @@ def labelled_files(records: Records, only: Filter) -> Iterator[Member]:
     writer.writeheader()
     writer.writerows(rows)
     yield "labels.csv", [table.getvalue().encode()]
-    stated = (f"{json.dumps(name)} = {json.dumps(f'finding {name}')}\n" for name in findings)
+    quoted = partial(json.dumps, ensure_ascii=False)
+    stated = (f"{quoted(name)} = {quoted(f'finding {name}')}\n" for name in findings)
     yield "labels.toml", ["".join(["[columns]\n", *stated]).encode()]
     if unreadable:
         yield "unreadable.txt", ["\n".join(unreadable).encode()]

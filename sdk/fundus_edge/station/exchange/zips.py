@@ -10,6 +10,10 @@ Member = tuple[str, Iterable[bytes]]  # a name, and the content in pieces
 
 
 def zipped(members: Iterable[Member]) -> Iterator[bytes]:
+    return filter(None, _pieces(members))
+
+
+def _pieces(members: Iterable[Member]) -> Iterator[bytes]:
     pipe = _Pipe()
     with zipfile.ZipFile(pipe, "w") as archive:
         for name, pieces in members:

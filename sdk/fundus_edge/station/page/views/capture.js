@@ -8,7 +8,7 @@ import { askAbout, doubtWords } from "./question.js";
 import { createStage } from "./stage.js";
 
 export async function captureView({ station, signal }, id, wanted) {
-  let exam = await api.exam(id);
+  let exam = await api.exam(id).catch((error) => forgetIfDeleted(id, error));
   const eye = wanted === "left" ? "left" : "right";
   const seen = new Set(exam.photos.map((photo) => `${photo.id} ${photo.inverted}`));
   const message = h("div.message");
@@ -153,4 +153,11 @@ export async function captureView({ station, signal }, id, wanted) {
     main: [steps, h("div.stage", null, stage.picture, message, stage.advice)],
     dock: h("div.stack", null, h("div.switches", null, inverts, stage.tools, skip), stage.picker, stage.shutter),
   };
+}
+
+/** A deleted exam's captures can never be sent, and must not stay on this device. */
+async function forgetIfDeleted(id, error) {
+  const orphans = error.code === "not_found" ? (await outbox.waiting()).filter(({ exam }) => exam === id) : [];
+  await Promise.all(orphans.map(outbox.drop));
+  throw error;
 }
