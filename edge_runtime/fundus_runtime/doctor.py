@@ -16,7 +16,9 @@ from fundus_runtime.builtin import SAMPLE_PHOTOGRAPH
 from fundus_runtime.bundle import Bundle, load_bundle
 from fundus_runtime.errors import BackendError, BundleError
 from fundus_runtime.libraries import import_library
+from fundus_runtime.manifest import Network
 from fundus_runtime.photograph import open_photograph
+from fundus_runtime.reading import reference_logits
 from fundus_runtime.screener import Screener
 
 # Versions of OpenCV round pixels differently, so the whole path is held less tightly than a network.
@@ -109,20 +111,23 @@ def _replay(screener: Screener) -> Iterator[Check]:
             for name, session in sessions.items():
                 title = f"{screener.backend}: {name}"
                 if vector := vectors.get("networks", {}).get(name):
-                    yield _replay_network(title, session, screener.bundle.files[vector["input"]], vector)
+                    network, picture = screener.manifest.network(name), screener.bundle.files[vector["input"]]
+                    yield _replay_network(title, network, session, picture, vector)
                 else:
                     yield Check(title, "failed", "The bundle has no test vector for it. Export it again.")
         if "sample" in vectors:
             yield _replay_sample(screener, vectors["sample"])
     except BackendError as error:
         yield Check(screener.backend, "failed", str(error))
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
         raise BundleError(f"The bundle's test vectors are malformed ({error}). Export it again.") from error
 
 
-def _replay_network(title: str, session: Session, picture: bytes, vector: Mapping[str, Any]) -> Check:
-    scores = session.run(open_photograph(picture).decode(), ["scores"])["scores"]
-    distance = float(np.abs(scores - np.reshape(vector["scores"], scores.shape)).max())
+def _replay_network(
+    title: str, network: Network, session: Session, picture: bytes, vector: Mapping[str, Any]
+) -> Check:
+    logits = reference_logits(network, session, open_photograph(picture).decode())
+    distance = float(np.abs(logits - np.reshape(vector["scores"], logits.shape)).max())
     detail = f"logits differ by {distance:.3f} (limit {vector['tolerance']:.3f}) on {session.accelerator()}"
     if not distance <= vector["tolerance"]:
         return Check(title, "failed", f"{detail}. Do not screen with this backend on this device.")

@@ -1,9 +1,11 @@
 """Filters between a frame and a network. Training and screening both call `prepare`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
+
+from fundus_runtime.filters import PUBLISHED, Filter
 
 _BACKGROUND_SIZE = 56
 
@@ -26,11 +28,17 @@ def local_contrast(pixels: np.ndarray, inside: np.ndarray) -> np.ndarray:
     return cv2.copyTo(cv2.addWeighted(pixels, 3.0, background, -2.5, 64), inside)
 
 
-STEPS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {"local_contrast": local_contrast}
+STEPS: dict[str, Filter] = {"local_contrast": local_contrast, **PUBLISHED}
 
 
 def prepare(pixels: np.ndarray, inside: np.ndarray, steps: Sequence[str]) -> np.ndarray:
-    """A network's input, as RGB bytes. Scaling to mean and deviation is folded into the network."""
+    """A network's input, as RGB bytes. Scaling to mean and deviation is folded into the network.
+
+    Args:
+        pixels: A frame's RGB bytes, black outside the field.
+        inside: 255 inside the field, else 0.
+        steps: Names in STEPS, in the order to apply them.
+    """
     for step in steps:
         pixels = STEPS[step](pixels, inside)
     return pixels

@@ -16,10 +16,16 @@ class Region:
 
     @classmethod
     def over(cls, logits: np.ndarray, frame_size: int, frame_to_photograph: np.ndarray) -> "Region":
-        cell = frame_size / len(logits)
-        centre = (cell - 1) / 2
-        to_frame = np.array([[cell, 0, centre], [0, cell, centre], [0, 0, 1]])
-        return cls(logits, frame_to_photograph @ to_frame)
+        return cls(logits, frame_to_photograph @ _to_grid(logits, frame_size, frame_size))
+
+    def with_square_cells(self) -> "Region":
+        """A map of a squashed picture, stretched back so that sizes can be measured on it."""
+        height, width = self.logits.shape
+        across, down = np.hypot(*self.to_photograph[:, :2])
+        stretch = float(np.clip(across / down, 1 / 4, 4))
+        size = round(width * max(stretch, 1)), round(height * max(1 / stretch, 1))
+        logits = cv2.resize(self.logits, size)
+        return Region(logits, self.to_photograph @ _to_grid(logits, width, height))
 
     def enlarge(self, size: tuple[int, int], scale: float = 1.0, outside: float = -20.0) -> np.ndarray:
         """The logits on a picture of this width and height, `scale` times the photograph's size."""
@@ -46,3 +52,9 @@ class Region:
         x, y = self.to_photograph @ (columns.mean(), rows.mean(), 1)
         cell = float(np.hypot(*self.to_photograph[:, 0]))
         return float(x), float(y), 2 * cell * float(np.sqrt(len(rows) / np.pi))
+
+
+def _to_grid(cells: np.ndarray, width: int, height: int) -> np.ndarray:
+    """The affine from a map's cells to those of another grid over the same area."""
+    across, down = width / cells.shape[1], height / cells.shape[0]
+    return np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])

@@ -13,16 +13,17 @@ from typing import Any
 from fundus_runtime.backends import Session, choose_backend, open_session
 from fundus_runtime.bundle import Bundle, load_bundle
 from fundus_runtime.decision import Verdict, decide, no_retina
-from fundus_runtime.disc import measure_disc
+from fundus_runtime.disc import DiscMeasures, cup_size, measure_disc
 from fundus_runtime.errors import BundleError, PhotographError
 from fundus_runtime.field import second_fields
+from fundus_runtime.manifest import CUP_SIZE
 from fundus_runtime.parallel import map_in_order
 from fundus_runtime.photograph import Eye, Source, parse_eye, source_name
 from fundus_runtime.reading import Reading
 from fundus_runtime.regions import Region
 from fundus_runtime.result import Result
 from fundus_runtime.stopwatch import Stopwatch
-from fundus_runtime.view import Retouch, View, frame_field, frame_square, load_view
+from fundus_runtime.view import Retouch, View, frame_field, frame_picture, frame_square, load_view
 
 _MIN_DISC = 1 / 24  # of the field's diameter; a real disc is about 1/7 of a 45° field
 _MIN_DISC_IN_CROP = 1 / 5  # of the crop's side
@@ -63,14 +64,19 @@ class Screener:
         self._idle: dict[int, deque[dict[str, Session]]] = {}
         self._model = {"name": self.manifest.name, "checksum": self.bundle.checksum, "backend": self.backend}
         self._masks = [mask.name for mask in self.manifest.masks]
-        self._reads_only_disc = bool(self.manifest.findings) and all(
-            self.manifest.network(score.partition("/")[0]).view == "disc"
+        self._reads_only_disc = all(
+            self.manifest.network(name).view == "disc"
             for finding in self.manifest.findings
-            for readout in finding.readouts
-            for score in readout.weights
+            for name in finding.networks
         )
-        with self.sessions():
-            pass  # a backend that cannot run fails here, not at the first patient
+        # A backend that cannot run fails here, not at the first patient.
+        with self.sessions() as sessions:
+            for network in self.manifest.networks:
+                if (shape := sessions[network.name].inputs[0].shape[1:]) != (network.size, network.size, 3):
+                    raise BundleError(
+                        f"The network {network.name} takes pictures of shape {shape}, but the bundle's "
+                        f"manifest gives its size as {network.size}. Export the bundle again."
+                    )
 
     @property
     def workers(self) -> int:
@@ -189,14 +195,13 @@ class Screener:
         with self.sessions(threads) as sessions:
             reading = Reading(self.manifest, sessions, stopwatch, *self._keep)
             defects = self._read(view, reading, crop)
-        disc, cup = (None, None) if "no_disc" in defects else reading.disc_and_cup()
-        measures = (
-            measure_disc(disc, cup, eye or view.eye) if disc and cup and not _is_cut(disc, view) else None
-        )
-        if measures:
-            reading.add_cup_size(measures.cup_disc_ratio)
-        verdict = decide(self.manifest, reading.scores, defects) if reading.scores else no_retina(defects[0])
-        outlines = reading.outlines(disc, cup) if verdict.findings else dict.fromkeys(self._masks)
+        has_disc = "no_disc" not in defects
+        measures = self._measure_discs(view, reading, eye or view.eye) if has_disc else None
+        if reading.scores:
+            verdict = decide(self.manifest, reading.scores, defects)
+        else:
+            verdict = no_retina(defects[0] if defects else "not_retina")
+        outlines = reading.outlines(has_disc) if verdict.findings else dict.fromkeys(self._masks)
         result = Result(
             **vars(verdict),
             source=source_name(photo),
@@ -212,7 +217,9 @@ class Screener:
             outlines=outlines,
             pixel_defects=tuple(defects),
             activations={
-                s.name: reading.activation(s) for s in self.manifest.findings if s.name in verdict.findings
+                finding.name: activation
+                for finding in self.manifest.findings
+                if finding.name in verdict.findings and (activation := reading.activation(finding))
             },
             timings=stopwatch.milliseconds,
         )
@@ -248,13 +255,16 @@ class Screener:
         for network in networks:
             if network.view == "field":
                 reading.run(network, frames[network.size])
-        if not self._read_disc(view, reading, diameter) and self.manifest.needs_disc:
+            elif network.view == "picture":
+                reading.run(network, frame_picture(view, network.size))
+        needs_disc = self.manifest.needs_disc or self._reads_only_disc
+        if not self._read_disc(view, reading, diameter) and needs_disc:
             defects.append("no_disc")
         return defects
 
     def _read_disc(self, view: View, reading: Reading, field_diameter: float) -> bool:
         """Run the disc's networks where the field's found one. False if either sees no disc."""
-        x, y, across = _disc_circle(reading)
+        x, y, across = reading.disc_circle()
         reading.stopwatch.lap("postprocess")
         if across < _MIN_DISC * field_diameter:
             return False
@@ -262,7 +272,7 @@ class Screener:
         side = across * self.manifest.disc_crop
         for network in networks:
             reading.run(network, frame_square(view, x, y, side, network.size))
-        if _disc_circle(reading)[2] >= _MIN_DISC_IN_CROP * side:
+        if reading.disc_circle()[2] >= _MIN_DISC_IN_CROP * side:
             return True
         for network in networks:
             reading.discard_scores(network)
@@ -275,9 +285,19 @@ class Screener:
         if not any(finding.readout(reading.scores) for finding in self.manifest.findings):
             raise BundleError(f"The model {self.manifest.name} reads no finding from a crop of the disc.")
         defects = ["too_small"] if min(view.size) < _MIN_CROP else []
-        if _disc_circle(reading)[2] < _MIN_DISC_IN_CROP * min(view.size):
+        if reading.disc_circle()[2] < _MIN_DISC_IN_CROP * min(view.size):
             defects.append("no_disc")
         return defects
+
+    def _measure_discs(self, view: View, reading: Reading, eye: Eye | None) -> DiscMeasures | None:
+        """Give each network that outlines disc and cup its `cup_size`. Returns the measures to report."""
+        found: dict[str | None, DiscMeasures] = {}
+        for network in self.manifest.networks:
+            disc, cup = reading.disc_and_cup(network.name) if network.measures_cup else (None, None)
+            if disc and cup and not _is_cut(disc, view):
+                found[network.name] = measures = measure_disc(disc, cup, eye)
+                reading.scores[f"{network.name}/{CUP_SIZE}"] = cup_size(measures.cup_disc_ratio)
+        return found.get(reading.source("cup", measuring=True))
 
     def _regions(self, outlines: Mapping[str, Region | None], verdict: Verdict) -> dict[str, Region | None]:
         """A lesion's mask goes with its finding."""
@@ -285,12 +305,6 @@ class Screener:
         return {
             mask.name: outlines[mask.name] if mask.of in parents else None for mask in self.manifest.masks
         }
-
-
-def _disc_circle(reading: Reading) -> tuple[float, float, float]:
-    """The disc's centre and diameter; all zero if there is none."""
-    disc = reading.region("disc")
-    return disc.strongest.circle() if disc and disc.strongest else (0, 0, 0)
 
 
 def _is_cut(disc: Region, view: View) -> bool:

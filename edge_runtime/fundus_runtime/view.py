@@ -98,6 +98,16 @@ def frame_field(view: View, size: int) -> Frame:
     return _frame(view, field.x, field.y, field.side, size)
 
 
+def frame_picture(view: View, size: int) -> Frame:
+    """The whole picture, squashed to a square and with nothing blanked, as most training scripts give it."""
+    pixels, (width, height) = view.pixels, view.size
+    shrinks = min(pixels.shape[:2]) > size
+    pixels = cv2.resize(pixels, (size, size), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+    across, down = width / size, height / size
+    to_photograph = np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2]])
+    return Frame(pixels, np.full((size, size), 255, np.uint8), to_photograph)
+
+
 def frame_square(view: View, x: float, y: float, side: float, size: int) -> Frame:
     """The square centred at `x`, `y`. These and `side` are in the photograph's own pixels."""
     return _frame(view, (x + 0.5) * view.scale, (y + 0.5) * view.scale, side * view.scale, size)

@@ -133,9 +133,7 @@ def _module(backend: str) -> ModuleType:
 def _holds(model: "Bundle | Format | None", kind: "Format") -> bool:
     if model is None or isinstance(model, str):
         return model in (None, kind)
-    from fundus_runtime.bundle import network_file
-
-    return all(network_file(network.name, kind) in model.files for network in model.manifest.networks)
+    return kind in model.formats
 
 
 def _require_format(backend: str, model: "Bundle | Format | None") -> None:

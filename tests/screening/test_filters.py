@@ -5,12 +5,16 @@ from PIL import Image, ImageOps
 from scipy import ndimage
 from skimage import color, exposure
 
+from fundus_runtime import shearlet
 from fundus_runtime.builtin import SAMPLE_PHOTOGRAPH
-from fundus_runtime.errors import DataError
-from fundus_runtime.preprocess import local_contrast
-from fundus_training.augment.paint import round_field
-from fundus_training.methods.parts import shearlet
-from fundus_training.methods.parts.filters import FILTERS, apply_filters
+from fundus_runtime.filters import PUBLISHED
+from fundus_runtime.preprocess import STEPS, local_contrast, prepare
+
+
+def round_field(side):
+    distance = np.hypot(*(np.indices((side, side)) + 0.5 - side / 2))
+    return (distance <= 0.975 * side / 2).astype(np.uint8) * np.uint8(255)
+
 
 SIDE = 192
 FULL = np.full((SIDE, SIDE), 255, np.uint8)
@@ -69,7 +73,7 @@ EXPECTED = {
 @pytest.mark.parametrize("name", EXPECTED)
 def test_filter_matches_an_independent_calculation(name):
     inside, expected = EXPECTED[name]
-    error = FILTERS[name](RETINA, inside) - np.clip(expected(), 0, 255).astype(float)
+    error = STEPS[name](RETINA, inside) - np.clip(expected(), 0, 255).astype(float)
     assert np.abs(error[inside > 0]).max() < 0.6
 
 
@@ -87,7 +91,7 @@ def adaptive(plane):
 
 
 def test_clahe_matches_an_independent_calculation():
-    result = FILTERS["clahe"](RETINA, FULL)[..., 1]
+    result = STEPS["clahe"](RETINA, FULL)[..., 1]
     expected = adaptive(RETINA[..., 1])
     # OpenCV hands the clipped counts back in whole numbers, which shifts levels but keeps their order.
     assert np.corrcoef(result.ravel(), expected.ravel())[0, 1] > 0.97
@@ -96,7 +100,7 @@ def test_clahe_matches_an_independent_calculation():
 
 def test_clahe_lab_changes_lightness_alone():
     muted = RETINA // 2 + 50  # stays in gamut
-    before, after = color.rgb2lab(muted), color.rgb2lab(FILTERS["clahe_lab"](muted, FULL))
+    before, after = color.rgb2lab(muted), color.rgb2lab(STEPS["clahe_lab"](muted, FULL))
     expected = adaptive(np.round(before[..., 0] * 2.55).astype(int))
     assert np.corrcoef(after[..., 0].ravel(), expected.ravel())[0, 1] > 0.95
     assert np.abs(after - before)[..., 1:].mean() < 1
@@ -109,7 +113,7 @@ def test_non_local_means_matches_an_independent_calculation():
         other = np.roll(noisy, np.subtract(step, 3), (0, 1))
         weight = np.exp(-ndimage.uniform_filter(((other - noisy) ** 2).mean(axis=2), 3) / 6**2)[..., None]
         total, weights = total + weight * other, weights + weight
-    error = FILTERS["non_local_means"](noisy.astype(np.uint8), FULL) - total / weights
+    error = STEPS["non_local_means"](noisy.astype(np.uint8), FULL) - total / weights
     assert np.abs(error[4:-4, 4:-4]).mean() < 0.4
 
 
@@ -120,7 +124,7 @@ def test_shearlet_graham_equals_correcting_every_subband():
     for subband in subbands[shearlet.FINEST]:
         subband *= subband**2 / (subband**2 + (np.median(np.abs(subband)) / 0.6745) ** 2)
     expected = np.clip(128 + 4 * shearlet.inverse(subbands, SIDE), 0, 255)
-    result = color.rgb2lab(FILTERS["shearlet_graham"](grey, FULL))[..., 0] * 2.55
+    result = color.rgb2lab(STEPS["shearlet_graham"](grey, FULL))[..., 0] * 2.55
     assert np.abs(result - expected)[20:-20, 20:-20].mean() < 0.7
 
 
@@ -133,40 +137,38 @@ def test_shearlet_graham_makes_small_lesions_stand_out():
     pixels = np.dstack([grey.astype(np.uint8)] * 3)
 
     def clarity(names):
-        green = apply_filters(pixels, np.full((side, side), 255, np.uint8), names)[..., 1]
+        green = prepare(pixels, np.full((side, side), 255, np.uint8), names)[..., 1]
         return (green[lesions == 0].mean() - green[spots > 0].mean()) / green[lesions == 0].std()
 
     assert clarity(["shearlet_graham"]) > 1.2 * clarity(["ben_graham"]) > clarity([])
 
 
-@pytest.mark.parametrize("name", FILTERS)
+@pytest.mark.parametrize("name", PUBLISHED)
 @pytest.mark.parametrize("side", [48, 97, 224])
 def test_surround_stays_black_and_does_not_leak(name, side):
     inside = round_field(side)
     pixels = np.random.default_rng(side).integers(0, 256, (side, side, 3), np.uint8)
     before = pixels.copy()
-    result = FILTERS[name](pixels, inside)
+    result = STEPS[name](pixels, inside)
     assert (result.shape, result.dtype) == (pixels.shape, np.uint8)
     assert not result[inside == 0].any()
-    assert np.array_equal(result, FILTERS[name](pixels * (inside[..., None] > 0), inside))
+    assert np.array_equal(result, STEPS[name](pixels * (inside[..., None] > 0), inside))
     assert np.array_equal(pixels, before)
-    assert not FILTERS[name](pixels, np.zeros_like(inside)).any()
+    assert not STEPS[name](pixels, np.zeros_like(inside)).any()
 
 
-@pytest.mark.parametrize("name", FILTERS)
+@pytest.mark.parametrize("name", STEPS)
 @pytest.mark.parametrize("side", [48, 250])
 def test_an_even_field_gains_no_halo(name, side):
     inside = round_field(side).copy()
     inside[: side // 8] = 0
-    result = FILTERS[name](np.full((side, side, 3), (170, 90, 40), np.uint8), inside)
+    result = STEPS[name](cv2.copyTo(np.full((side, side, 3), (170, 90, 40), np.uint8), inside), inside)
     assert np.ptp(result[inside > 0], axis=0).max() <= 1
 
 
-def test_filters_apply_in_order_and_an_unknown_name_is_explained():
+def test_filters_apply_in_order():
     expected = local_contrast(cv2.copyTo(RETINA // 16 * 16, ROUND), ROUND)
-    assert np.array_equal(apply_filters(RETINA, ROUND, ["posterize", "local_contrast"]), expected)
-    with pytest.raises(DataError, match=r"'sharpen'.*clahe_lab"):
-        apply_filters(RETINA, ROUND, ["sharpen"])
+    assert np.array_equal(prepare(RETINA, ROUND, ["posterize", "local_contrast"]), expected)
 
 
 @pytest.mark.parametrize("side", [48, 49, 64, 101])

@@ -1,0 +1,1 @@
+"""What `export.py` uses until it moves to the sdk."""
