@@ -18,6 +18,6 @@ tuning = [case for case in cases if part_of(case.group) == "train"]
 checking = [case for case in cases if part_of(case.group) != "train"]
 
 calibration = calibrate(tuning, bundle, sensitivity=0.9)
-evaluation = evaluate(checking, bundle)
+evaluation = evaluate(checking, bundle, prevalence=0.1)
 write_report(evaluation, report)
 print(calibration, evaluation, *calibration.warnings, *evaluation.warnings, sep="\n\n")

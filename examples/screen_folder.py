@@ -1,4 +1,4 @@
-"""Screen a folder, and list the patients to refer first.
+"""Screen a folder, and list the photographs to refer first.
 
 python examples/screen_folder.py [FOLDER]
 """

@@ -7,6 +7,7 @@ from typing import Any
 
 from fundus_runtime.bundle import Bundle
 from fundus_runtime.decision import NOTICE
+from fundus_runtime.errors import BundleError
 from fundus_runtime.manifest import Manifest
 from fundus_runtime.reporting import Table, interval, show, wrapped
 from fundus_runtime.reporting.accuracy import (
@@ -59,7 +60,13 @@ def card_text(bundle: Bundle, *, full: bool = False) -> str:
         bundle: What `load_bundle` gave.
         full: Add agreement, calibration, and each camera's findings and masks.
     """
-    card = model_card(bundle)
+    try:
+        return _text(model_card(bundle), full)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:  # a manifest that was edited
+        raise BundleError(f"The model's card is malformed ({error!r}). Export the bundle again.") from error
+
+
+def _text(card: Mapping[str, Any], full: bool) -> str:
     tested = card.get("evaluation")
     findings = [[name, one["title"], f"{one['threshold']:g}"] for name, one in card["findings"].items()]
     networks = [

@@ -10,6 +10,7 @@ from evaluation.made_up import MANIFEST, prediction, relabelled, table
 from fundus_runtime.bundle import Bundle
 from fundus_runtime.card import card_text, model_card, with_history
 from fundus_runtime.decision import NOTICE
+from fundus_runtime.errors import BundleError
 from fundus_runtime.evaluation.predictions import Prediction, Predictions
 from fundus_runtime.evaluation.summary import compute_metrics
 from fundus_runtime.levels import grade_labels
@@ -151,3 +152,9 @@ def test_screening_and_cards_load_nothing_of_labels_or_measuring():
     code = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {f"fundus_runtime.{name}" for name in ("data", "evaluation", "bench")} & set(loaded.split())
+
+
+@pytest.mark.parametrize("evaluation", [{"photographs": 1}, {"decisions": []}])
+def test_a_card_that_was_edited_wrongly_gives_a_clear_error(evaluation):
+    with pytest.raises(BundleError, match="malformed"):
+        card_text(Bundle(replace(MANIFEST, card={"evaluation": evaluation}), {}))

@@ -60,12 +60,14 @@ def conclusions(runs: Sequence[Measurement]) -> list[str]:
         whose = f"On {name}, a query" if others else "A query"
         parts = f"{shares[0]:.0%} of its time in {first}, and {shares[1]:.0%} in {second}"
         sentences.append(f"{whose} spends {parts}.")
-    busiest = [(run.all_cores.per_second, name) for name, run in ranked if run.all_cores]
-    if len(busiest) > 1 and (best := max(busiest))[0] > _ALIKE * busiest[0][0]:
-        sentences.append(
-            f"On all cores, though, {best[1]} gets through the most: {significant(best[0])} a second, "
-            f"against {significant(busiest[0][0])} on {busiest[0][1]}."
-        )
+    rates = [(run.all_cores.per_second, name, run) for name, run in ranked if run.all_cores]
+    if len(rates) > 1:
+        (rate, name, run), (most, best, _) = rates[0], max(rates, key=lambda row: row[0])
+        if most > max(_ALIKE, run.contention.slowdown) * rate:
+            sentences.append(
+                f"On all cores, though, {best} gets through the most: {significant(most)} a second, against "
+                f"{significant(rate)} on {name}."
+            )
     return sentences
 
 

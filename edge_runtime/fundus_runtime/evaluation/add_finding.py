@@ -10,7 +10,7 @@ import numpy as np
 from fundus_runtime.bundle import Bundle, save_bundle
 from fundus_runtime.card import with_history
 from fundus_runtime.data import Case, label_key
-from fundus_runtime.errors import DataError
+from fundus_runtime.errors import BundleError, DataError
 from fundus_runtime.evaluation.calibration import fit_readout
 from fundus_runtime.evaluation.inputs import (
     Data,
@@ -134,13 +134,16 @@ def examples_of(name: str, cases: Sequence[Case]) -> list[Case]:
 
 
 def network_for(manifest: Manifest, predictions: Sequence[Prediction]) -> str:
-    """Of the networks that findings are read from, the first that ran on the most photographs."""
-    scores = (
-        score for signal in manifest.findings for readout in signal.readouts for score in readout.weights
-    )
-    used = {score.partition("/")[0] for score in scores}
-    networks = sorted(manifest.networks, key=lambda network: network.view != "field")
-    names = [network.name for network in networks if network.name in used]
+    """Of the networks with features, the first that ran on the most photographs. Findings' own come first."""
+    readable = [
+        one.name for one in sorted(manifest.networks, key=lambda one: one.view != "field") if one.features
+    ]
+    if not readable:
+        raise BundleError(
+            f"The model {manifest.name} has no features to learn from. Use `fundus-edge train`."
+        )
+    used = {name for finding in manifest.findings for name in finding.networks}
+    names = [name for name in readable if name in used] or readable
     return max(names, key=lambda name: sum(name in row.result.features for row in predictions))
 
 

@@ -95,8 +95,11 @@ def finding_length(readout: Readout, result: Result) -> float:
     probability = readout.probability(result.scores)
     # No two scores share a weight, so their gradients are at right angles.
     # A score that is measured from the masks, such as the cup's size, has no weights of its own.
-    weights = {name: weight for name, weight in readout.weights.items() if name in result.slopes}
-    squared = sum(np.square(weight * result.slopes[name]).sum() for name, weight in weights.items())
+    slopes = [
+        weight * result.slopes[name] for name, weight in readout.weights.items() if name in result.slopes
+    ]
+    # Of a converted network, which shows no features, only the gradient in each score's bias is known.
+    squared = sum(np.square(slope).sum() for slope in slopes or readout.weights.values())
     return float(expected_gradient_length(np.array([1 - probability, probability]), np.diag([0, squared])))
 
 
