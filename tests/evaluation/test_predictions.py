@@ -10,7 +10,7 @@ from fundus_runtime.evaluation.predictions import Predictions, predict
 from fundus_runtime.evaluation.summary import compute_metrics
 from fundus_runtime.evaluation.thresholds import with_thresholds
 from fundus_runtime.evaluation.truth import true_label
-from fundus_runtime.manifest import Mask
+from fundus_runtime.manifest import Mask, Readout
 from fundus_runtime.screener import Screener
 
 
@@ -23,15 +23,17 @@ def test_deciding_again_gives_what_screening_again_would(tmp_path):
     cases.append(replace(cases[0], path=tmp_path / "lost.jpg"))
     bundle = load_bundle()
 
-    def with_gate(threshold):
+    def with_gate(logit):
         signals = (
-            replace(one, threshold=threshold if one.role == "retina" else 0.95)
+            replace(one, readouts=(Readout({}, logit),))
+            if one.role == "retina"
+            else replace(one, threshold=0.95)
             for one in bundle.manifest.signals
         )
         # So large a field that every photograph has a defect which no threshold sets.
         return replace(bundle, manifest=replace(bundle.manifest, signals=tuple(signals), min_field=500))
 
-    shut, opened = with_gate(1.0), with_gate(0.0)
+    shut, opened = with_gate(-9), with_gate(9)
     before, after = (predict(Screener(one), cases) for one in (shut, opened))
     assert verdicts(before.under(opened.manifest)) == verdicts(after) != verdicts(before)
     assert all("too_small" in row.result.defects for row in after[:3])

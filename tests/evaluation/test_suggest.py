@@ -188,10 +188,3 @@ def test_a_diagnosis_added_to_the_csv_is_the_truth_and_the_models_finding_is_not
     cases = read_cases(["labelled.csv"])
     assert sorted(case.labels["retinal_detachment"] for case in cases) == [False, True]
     assert all(case.labels.keys() == {"retinal_detachment"} for case in cases)
-
-
-def test_a_network_without_features_is_ranked_by_its_uncertainty():
-    readout = Readout({"own/glaucoma": 2.0})
-    lengths = [finding_length(readout, Result("refer", (), scores={"own/glaucoma": s})) for s in (0, 3)]
-    assert lengths[0] == pytest.approx(1)
-    assert 0 < lengths[1] < 0.02

@@ -135,5 +135,8 @@ def test_one_bad_camera_is_not_hidden_by_a_good_one():
 
 
 def test_a_good_referral_does_not_hide_a_disease_that_is_missed():
-    rows = table([*many(200, ILL, amd=3), *many(100, WELL), *many(8, {"myopia": True})])
-    assert "It often fails to name: myopia." in judge_trust(rows, compute_metrics(rows)).verdict
+    unfit = [relabelled(row, gradable=False) for row in many(8, WELL)]
+    rows = table([*many(200, ILL, amd=3), *many(100, WELL), *many(8, {"myopia": True}), *unfit])
+    verdict = judge_trust(rows, compute_metrics(rows)).verdict
+    assert "It often fails to name: myopia." in verdict
+    assert "It clears 100% of the photographs that are unfit" in verdict

@@ -98,8 +98,7 @@ def finding_length(readout: Readout, result: Result) -> float:
     slopes = [
         weight * result.slopes[name] for name, weight in readout.weights.items() if name in result.slopes
     ]
-    # Of a converted network, which shows no features, only the gradient in each score's bias is known.
-    squared = sum(np.square(slope).sum() for slope in slopes or readout.weights.values())
+    squared = sum(np.square(slope).sum() for slope in slopes)
     return float(expected_gradient_length(np.array([1 - probability, probability]), np.diag([0, squared])))
 
 

@@ -124,7 +124,11 @@ def _caveats(figures: Mapping[str, Any]) -> list[str]:
     """What the referral as a whole can hide."""
     caveats = []
     if _is_low(urgent := figures["urgency"]["sensitivity"]):
-        caveats.append(f"It marks only {percent(urgent['value'])} of the urgent eyes as urgent.")
+        caveats.append(f"It marks {percent(urgent['value'])} of the urgent eyes as urgent.")
+    if _is_low(stopped := figures["gate"]["unfit_not_cleared"]):
+        caveats.append(
+            f"It clears {percent(1 - stopped['value'])} of the photographs that are unfit to grade."
+        )
     if weak := [one["title"] for one in figures["findings"].values() if _is_low(one["sensitivity"])]:
         caveats.append(f"It often fails to name: {', '.join(weak)}.")
     return caveats

@@ -93,12 +93,14 @@ def evaluate(
         refuse_overwrite(path, overwrite)
     evaluation = evaluate(data, **options)
     tolerant_stdout()
-    if form == "csv":
-        sys.stdout.writelines(prediction_lines(evaluation.predictions))
-    else:
-        print(evaluation if form == "table" else json.dumps(evaluation.to_dict(), indent=2), flush=True)
-    warn(evaluation.warnings)
-    if predictions:
-        write_predictions(evaluation.predictions, predictions, overwrite=overwrite)
-    if report:
-        write_report(evaluation, report, overwrite=overwrite)
+    try:
+        if form == "csv":
+            sys.stdout.writelines(prediction_lines(evaluation.predictions))
+        else:
+            print(evaluation if form == "table" else json.dumps(evaluation.to_dict(), indent=2), flush=True)
+        warn(evaluation.warnings)
+    finally:  # a pipe that closes early, as `head` does, must not cost the files
+        if predictions:
+            write_predictions(evaluation.predictions, predictions, overwrite=overwrite)
+        if report:
+            write_report(evaluation, report, overwrite=overwrite)
