@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from fundus_converters.assembly import assemble, with_test_vectors
+from fundus_converters.legacy.assembly import assemble, with_test_vectors
+from fundus_converters.legacy.parity import FLOAT, ParityReport, compare
+from fundus_converters.legacy.quantize import quantization_aware, sample_pixels
+from fundus_converters.legacy.tflite import to_tflite
 from fundus_converters.onnx import to_onnx
-from fundus_converters.parity import FLOAT, ParityReport, compare
-from fundus_converters.quantize import quantization_aware, sample_pixels
-from fundus_converters.tflite import to_tflite
 from fundus_runtime.backends.litert import LiteRTSession
 from fundus_runtime.bundle import Bundle, network_file, save_bundle
 from fundus_runtime.errors import RunError

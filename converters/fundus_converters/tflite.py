@@ -1,42 +1,81 @@
-"""Keras to TFLite, with the tensor names of docs/mobile.md."""
+"""Keras to a float32 TFLite network, from which every other file is made."""
 
-import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from fundus_runtime.errors import RunError
-from fundus_training.framework import tf
+from fundus_converters.errors import ConversionError
+from fundus_converters.flat import FlatModel
+from fundus_converters.folding import simplify
+from fundus_converters.framework import tf
+from fundus_runtime.backends.litert import LiteRTSession
+from fundus_runtime.builtin import SAMPLE_PHOTOGRAPH
+from fundus_runtime.desktop import without_chatter
+from fundus_runtime.view import frame_field, load_view
+
+_TOLERANCE = 0.01  # of an output's largest value
 
 
-def to_tflite(model: Any, precision: str, examples: Iterable[np.ndarray] = ()) -> bytes:
-    """For "int8", a quantization-aware model brings its own ranges; any other needs `examples`."""
-    from tensorflow.lite.python.schema_py_generated import TensorType
-    from tensorflow.lite.tools import flatbuffer_utils
+def to_tflite(model: Any, size: int | None = None) -> bytes:
+    """Convert a Keras model to a float32 .tflite with a signature, and check it on the sample photograph.
 
-    serve = tf.function(lambda pixels: model(pixels, training=False))
-    graph = serve.get_concrete_function(tf.TensorSpec(model.input_shape, tf.float32, "pixels"))
-    converter = tf.lite.TFLiteConverter.from_concrete_functions([graph])
-    if precision != "float32":
-        converter.optimizations = [tf.lite.Optimize.DEFAULT]
-    if precision == "float16":
-        converter.target_spec.supported_types = [tf.float16]
-    if precision == "int8":
-        converter.inference_input_type = converter.inference_output_type = tf.int8
-        if examples := [pixels.astype(np.float32) for pixels in examples]:
-            examples[0][0, 0, :2] = (0, 0, 0), (255, 255, 255)  # fixes the input's scale at one level a step
-            converter.representative_dataset = lambda: ([pixels] for pixels in examples)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Statistics for quantized inputs")  # they are in the graph
-        flat = flatbuffer_utils.convert_bytearray_to_object(converter.convert())
-    main = flat.subgraphs[0]
-    if precision == "int8" and any(tensor.type == TensorType.FLOAT32 for tensor in main.tensors):
-        raise RunError("The converter left part of the network in floating point.")
-    for number, tensor in enumerate(main.tensors):
-        tensor.name = f"t{number}"  # the converter's names are a tenth of the file
-    for name, index in zip(
-        ["pixels", *sorted(graph.structured_outputs)], [*main.inputs, *main.outputs], strict=True
-    ):
-        main.tensors[index].name = name
-    return bytes(flatbuffer_utils.convert_object_to_bytearray(flat))
+    Nested models are flattened, and batch norm and the scaling of the pixels are folded into the kernels.
+
+    Args:
+        model: A Keras 2 or Keras 3 model from RGB values, 0 to 255, to a dict of logits: "scores", "masks"
+            or both, and optionally "maps" and "features". For any other model, see `foreign.open_model`.
+        size: The side of its input in pixels. Default: the model's own.
+
+    Raises:
+        ConversionError: TFLite lacks one of its operators, or the file gives other answers.
+
+    Example:
+        >>> network = quantize(to_tflite(model), draw).content  # doctest: +SKIP
+    """
+    size = size or model.input_shape[1]
+    graph = trace(lambda pixels: model(pixels, training=False), (1, size, size, 3))
+    flat = convert_graph(graph)
+    simplify(flat)
+    content = flat.to_bytes()
+    pixels = frame_field(load_view(SAMPLE_PHOTOGRAPH, size), size).pixels
+    found = LiteRTSession(content, 1).run(pixels, list(flat.outputs))
+    for name, wanted in graph(tf.constant(pixels[None], tf.float32)).items():
+        require_same(name, wanted.numpy()[0], found[name])
+    return content
+
+
+def require_same(name: str, wanted: np.ndarray, found: np.ndarray, tolerance: float = _TOLERANCE) -> None:
+    """The float32 file stands for the model in the parity gate, so it must be that model."""
+    if not np.isfinite(wanted).all():
+        raise ConversionError(f"The model's {name} are not all numbers. Its training may have diverged.")
+    if not (distance := np.abs(wanted - found).max()) <= tolerance * max(1, np.abs(wanted).max()):
+        raise ConversionError(f"Converted, the model gives other {name}: they differ by {distance:.3g}.")
+
+
+def trace(function: Callable[[Any], Mapping[str, Any]], shape: tuple[int, ...]) -> Any:
+    """The graph of a function of one float32 tensor, which is named "pixels"."""
+    traced = tf.function(lambda pixels: dict(function(pixels)), autograph=False)
+    return traced.get_concrete_function(tf.TensorSpec(shape, tf.float32, "pixels"))
+
+
+def convert_graph(graph: Any) -> FlatModel:
+    """What TensorFlow's converter makes of a traced function, with the outputs under their own names."""
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+    try:
+        with without_chatter():
+            # The converter cannot read the variables of a Keras 3 model for itself.
+            frozen = convert_variables_to_constants_v2(graph, lower_control_flow=False)
+            flat = FlatModel(tf.lite.TFLiteConverter.from_concrete_functions([frozen]).convert())
+    except Exception as error:  # the converter's errors share no narrower class
+        raise ConversionError(f"TensorFlow cannot convert the model to TFLite: {_gist(error)}") from error
+    flat.outputs = dict(zip(sorted(graph.structured_outputs), flat.outputs.values(), strict=True))
+    return flat
+
+
+def _gist(error: Exception) -> str:
+    """The converter's message runs to pages."""
+    lines = str(error).splitlines() or [type(error).__name__]
+    missing = next((line.partition(":")[2] for line in lines if line.startswith("TF Select ops:")), None)
+    return f"it lacks the operators{missing}." if missing else lines[0][:300]
