@@ -91,8 +91,9 @@ def kill_during_work(data, kills, random):
             jobs = [
                 pool.submit(one.work, own, numbers, random) for one, own in zip(busy, clients, strict=True)
             ]
-            eventually(lambda busy=busy: all(phone.counts["correction"] for phone in busy))
-            time.sleep(random.uniform(0, 0.3))
+            steps = random.randrange(2, 20)
+            eventually(lambda busy=busy, steps=steps: all(one.counts.total() >= steps for one in busy), 60)
+            time.sleep(random.uniform(0, 0.1))
             station.kill()
             for job, client in zip(jobs, clients, strict=True):
                 job.result()

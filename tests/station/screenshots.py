@@ -10,7 +10,8 @@ from pathlib import Path
 
 from cameras.footage import jpeg, retina
 from PIL import Image
-from station.browser import begin, black, choose_source, chromium, phone, send_file
+from station.browser import begin, choose_source, chromium, phone, send_file, tap, visit
+from station.eyes import black, photograph
 from station.running import RunningStation, start_exam, upload
 
 SIZE = 1024, 768
@@ -19,7 +20,7 @@ RIGHT = LEFT[:, ::-1]
 
 
 def shot(page):
-    page.wait_for_function("() => [...document.images].every((image) => image.complete)")
+    page.wait_for_function("() => [...document.images].every((image) => image.naturalWidth)")
     return Image.open(io.BytesIO(page.screenshot()))
 
 
@@ -36,7 +37,7 @@ def save(shots, path, gap=16):
 
 def exam(page, patient):
     """The right eye from the fake camera, a retake, and the left eye from a file."""
-    page.locator("input").fill(patient)
+    page.locator("[name=patient]").fill(patient)
     yield shot(page)
     begin(page, patient)
     page.wait_for_selector(".advice.good")
@@ -55,6 +56,27 @@ def exam(page, patient):
     yield shot(page)
 
 
+def corrections(page, station, exam):
+    """A question about a photograph, the viewer, a doctor's verdict, and dust, which is drawn for the purpose."""
+    begin(page, "A-0143")
+    send_file(page, jpeg(LEFT))
+    page.wait_for_selector("dialog")
+    yield shot(page)
+    visit(page, f"exam/{exam}", ".verdict")
+    page.locator(".eye.left .enlarge").tap()
+    tap(page, "Zoom in")
+    page.locator(".frame").evaluate("frame => frame.scrollTo(0, frame.scrollTop)")
+    yield shot(page)
+    visit(page, f"review/{exam}", ".view-review")
+    page.locator(".eye.left").evaluate("card => card.scrollIntoView()")
+    yield shot(page)
+    for number in range(8):
+        dusty = photograph(number, specks=[(350, 300, 3, 0.7), (260, 130, 3, 0.7)])
+        upload(station.client, start_exam(station.client, f"B-{number}"), dusty, "left")
+    visit(page, "start", ".specks")
+    yield shot(page)
+
+
 def main(out):
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -62,29 +84,26 @@ def main(out):
         chromium(Path(folder), [RIGHT]) as browser,
     ):
         upload(station.client, start_exam(station.client, "A-0140"), black(0))
-        ungradable = start_exam(station.client, "A-0141")
-        upload(station.client, ungradable, jpeg(LEFT), "left")
+        ungradable = start_exam(station.client, "A-0141", age=61, diabetes=True)
+        upload(station.client, ungradable, jpeg(retina(light=0.92, size=SIZE)), "left")
         for mark in range(3):
             upload(station.client, ungradable, jpeg(retina(light=0.1, size=SIZE), mark))
-        with phone(browser, station, size=(360, 700)) as page:
+        with (
+            phone(browser, station, size=(360, 700)) as page,
+            phone(browser, station, "es", (360, 700)) as other,
+        ):
             save(list(exam(page, "A-0142")), out / "station-exam.png")
-            page.set_viewport_size({"width": 690, "height": 780})
-            page.goto(f"{station.url}/#/referral/{ungradable}")
-            page.wait_for_selector(".sheet")
+            shots = []
+            for view, sign in ("exams", ".item"), (f"exam/{ungradable}", ".verdict"), ("devices", ".device"):
+                visit(other, view, sign)
+                shots.append(shot(other))
+            save(shots, out / "station-spanish.png")
+            save(list(corrections(page, station, ungradable)), out / "station-review.png")
+            page.set_viewport_size({"width": 690, "height": 700})
+            visit(page, f"referral/{ungradable}", ".sheet")
             page.emulate_media(media="print")
             page.evaluate("document.body.style.padding = '28px'")
             save([shot(page)], out / "station-referral.png")
-        with phone(browser, station, "es", (360, 700)) as page:
-            shots = []
-            for view, sign in (
-                ("exams", ".item"),
-                (f"exam/{ungradable}", ".verdict"),
-                ("devices", ".view-devices"),
-            ):
-                page.goto(f"{station.url}/#/{view}")
-                page.wait_for_selector(sign)
-                shots.append(shot(page))
-            save(shots, out / "station-spanish.png")
 
 
 if __name__ == "__main__":

@@ -81,6 +81,13 @@ def test_a_doctor_looks_closely_and_gives_a_verdict(browser, serve, open_station
         tap(page, "Zoom in")
         assert marks.bounding_box() == image.bounding_box()
         assert image.bounding_box()["width"] == 2 * page.viewport_size["width"]
+        touch = page.context.new_cdp_session(page)
+        for kind, spans in ("touchStart", [30]), ("touchMove", [45, 60]):
+            for span in spans:
+                fingers = [{"x": 190 + side * span, "y": 300} for side in (-1, 1)]
+                touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+        touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        page.wait_for_function("() => document.querySelector('.viewer img').width > 3.9 * innerWidth")
         tap(page, "Close")
         page.locator("[name='left grade']").select_option("2")
         page.locator(".eye.left").get_by_label("Active toxoplasmosis").check()

@@ -4,11 +4,14 @@ It stands for folders in the field, so it never changes. Its photographs are sma
 """
 
 import json
+import re
 import zipfile
 from contextlib import closing
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
+from station.browser import phone, visit
 from station.eyes import photograph
 from station.running import get, run, start_exam, table, upload
 
@@ -77,6 +80,15 @@ def test_old_exams_are_shown_exported_corrected_and_carried(old, client, data, o
     assert decisions[0] == decisions[1]
     again = upload(client, start_exam(client, "new"), (data / first["file"]).read_bytes()).json()
     assert again["doubts"] == ["other_patient"]
+
+
+def test_the_page_shows_an_old_exam_with_or_without_its_overlay(old, browser, serve):
+    with serve(positive=["cataract"]) as station, phone(browser, station) as page:
+        visit(page, f"exam/{old['by_name']['urgent']['id']}", ".verdict")
+        expect(page.locator(".eye.right")).to_contain_text("evidence for diabetic retinopathy")
+        for place, kind in (".enlarge", "overlay"), (".thumbnail", "picture"):
+            expect(page.locator(f"{place} img")).to_have_attribute("src", re.compile(kind))
+            expect(page.locator(f"{place} img")).not_to_have_js_property("naturalWidth", 0)
 
 
 def test_a_migration_is_all_or_nothing_and_a_newer_folder_is_refused(old, data, monkeypatch):

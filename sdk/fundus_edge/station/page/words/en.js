@@ -172,7 +172,7 @@ export default {
   "status.ungradable": "Refer: ungradable",
   "status.ungradable.short": "no usable photograph",
   "status.unconfirmed": "To be checked",
-  "status.no_referral": "No referral",
+  "status.no_referral": "Nothing to refer",
   "status.retake": "Not screened",
   "status.same_photograph": "Not screened",
   "status.missing": "Not screened",

@@ -172,7 +172,7 @@ export default {
   "status.ungradable": "Derivar: no evaluable",
   "status.ungradable.short": "sin foto válida",
   "status.unconfirmed": "Por comprobar",
-  "status.no_referral": "Sin derivación",
+  "status.no_referral": "Nada que derivar",
   "status.retake": "Sin evaluar",
   "status.same_photograph": "Sin evaluar",
   "status.missing": "Sin evaluar",
