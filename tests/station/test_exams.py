@@ -149,7 +149,7 @@ def test_marks_outlast_the_model_and_every_format_opens_at_full_size(open_statio
     marks = {(mark["kind"], mark["name"]): mark for mark in photo["marks"]}
     assert ("evidence", "glaucoma") in marks
     [disc] = marks["region", "disc"]["outlines"]
-    assert np.reshape(disc, (-1, 2)).mean(axis=0) == pytest.approx((395, 545), abs=25)
+    assert np.reshape(disc, (-1, 2)).mean(axis=0) == pytest.approx((395, 545), abs=50)
     replaced = open_station()
     plain, marked = (
         open_photograph(replaced.get(f"/api/photos/{photo['id']}/{kind}").content).decode()

@@ -156,7 +156,7 @@ def labels(data: Path | None, out: Path, first: str, last: str, only: str) -> No
 def import_(archives: tuple[str, ...], data: Path | None, restore_deleted: bool) -> None:
     """Take in the exams of a station's zip. Doing it again adds only what is new."""
     from fundus_edge.station.exchange.importing import import_exams
-    from fundus_runtime.tables import printable
+    from fundus_runtime.reporting import printable
 
     records, refused = _records(data, create=True), []
     for archive in archives:

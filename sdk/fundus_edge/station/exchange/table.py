@@ -15,7 +15,7 @@ from fundus_edge.station.filters import Filter
 from fundus_edge.station.outcome import Record
 from fundus_edge.station.records import Records
 from fundus_runtime.patient import EYES
-from fundus_runtime.tables import spreadsheet_text
+from fundus_runtime.reporting import spreadsheet_text
 
 _EXAM = "exam_id", "patient_id", "created", "decision", "urgency"
 _EYE = "status", "reasons", "dr_grade", "cup_disc_ratio", "tries", "file", "model_checksum"
