@@ -57,7 +57,7 @@ def exam(page, patient):
 
 
 def corrections(page, station, exam):
-    """A question about a photograph, the viewer, a doctor's verdict, and dust, which is drawn for the purpose."""
+    """A doubt, the viewer, a doctor's verdict, and dust, which is drawn for the purpose."""
     begin(page, "A-0143")
     send_file(page, jpeg(LEFT))
     page.wait_for_selector("dialog")

@@ -138,7 +138,7 @@ def export(data: Path | None, out: Path, first: str, last: str, only: str, overw
 @click.option("--out", type=_FOLDER, required=True, help="A new folder.")
 @_filter_options
 def labels(data: Path | None, out: Path, first: str, last: str, only: str) -> None:
-    """Export doctors' verdicts as data for evaluate, calibrate and train."""
+    """Export doctors' verdicts as labelled photographs."""
     from fundus_edge.station.exchange.saving import save_labels
 
     count = save_labels(_records(data), out, _filter(first, last, only))
