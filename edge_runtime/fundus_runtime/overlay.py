@@ -28,6 +28,7 @@ _PAPER: Colour = (24, 24, 28)
 _INK: Colour = (235, 235, 235)
 _NARROWEST_CAPTION = 480
 _TRACED = 336  # a map is enlarged to about this many cells across before its outline is traced
+_ENOUGH_DETAIL = 0.88  # a JPEG decodes by halves, so a slight enlargement can save most of the work
 _SUBPIXEL = 4  # bits, for OpenCV's drawing
 
 
@@ -46,13 +47,13 @@ def draw_overlay(result: Result, photo: Source, max_side: int = 1024, *, caption
     # A sliver of a picture keeps at least one pixel across.
     scale = max(min(1.0, max_side / max(result.size)), 1 / min(result.size))
     size = round(result.size[0] * scale), round(result.size[1] * scale)
-    decoded = photograph.decode(scale)
+    decoded = photograph.decode(scale * _ENOUGH_DETAIL)
     shrinking = cv2.INTER_AREA if decoded.shape[1] >= 2 * size[0] else cv2.INTER_LINEAR
     picture = cv2.resize(decoded, size, interpolation=shrinking)
     if result.inverted:
         picture = cv2.rotate(picture, cv2.ROTATE_180)
-    if result.signs:
-        _outline(picture, _evidence(result.activations[result.signs[0]]), scale, _EVIDENCE, margin=0.03)
+    if finding := _evidenced(result):
+        _outline(picture, _evidence(result.activations[finding]), scale, _EVIDENCE, margin=0.03)
     for name, colour in _outline_colours(result).items():
         if region := result.regions[name]:
             _outline(picture, region, scale, colour, margin=0 if name in _ANATOMY else 0.008)
@@ -62,14 +63,19 @@ def draw_overlay(result: Result, photo: Source, max_side: int = 1024, *, caption
 def overlay_legend(result: Result) -> dict[str, Colour]:
     """What each colour of the overlay stands for."""
     legend = {name.replace("_", " "): colour for name, colour in _outline_colours(result).items()}
-    if result.signs:
-        legend[f"evidence for {result.signs[0].replace('_', ' ')}"] = _EVIDENCE
+    if finding := _evidenced(result):
+        legend[f"evidence for {finding.replace('_', ' ')}"] = _EVIDENCE
     return legend
 
 
 def encode_jpeg(picture: np.ndarray) -> bytes:
     bgr = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
     return cv2.imencode(".jpg", bgr, (cv2.IMWRITE_JPEG_QUALITY, 90))[1].tobytes()
+
+
+def _evidenced(result: Result) -> str | None:
+    """The first sign that has an activation map. A converted model may give none."""
+    return next((name for name in result.signs if name in result.activations), None)
 
 
 def _evidence(activation: Region) -> Region:
