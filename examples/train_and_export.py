@@ -2,14 +2,19 @@
 
 import sys
 
-from fundus_edge import SAMPLE_PHOTOGRAPH, Screener, check_data, export, train
+from fundus_edge import SAMPLE_PHOTOGRAPH, Screener, export, read_cases, train
+
+
+def show_validation(progress):
+    if progress.validation_loss is not None:
+        print(f"step {progress.step} of {progress.steps}: validation loss {progress.validation_loss:.3f}")
+
 
 data, folder, bundle = sys.argv[1:]
-checked = check_data([data]).to_dict()
-print(f"{checked['images']} photographs; {len(checked['same_eye'])} eyes appear more than once")
+run = train(read_cases(data), folder, quick=True, learning_rate=3e-4, callback=show_validation)
+for name, figures in run.metrics["validation"]["findings"].items():
+    print(name, figures["auc"])
+print(f"{run.model().count_params():,} parameters")
 
-run = train(data, folder, quick=True)
-for row in export(run, bundle).rows:
-    print(row.output, row.measure, row.values)
-
+print(export(run, bundle))
 print(Screener(bundle).screen(SAMPLE_PHOTOGRAPH).reasons)

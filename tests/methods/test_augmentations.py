@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from fundus_training.augment.basic import AUGMENTATIONS, augmented
 from fundus_training.augment.paint import distance, round_field
 from fundus_training.example import Example
-from fundus_training.methods.parts.augmentations import AUGMENTATIONS
 
 SIDE = 96
 MOVES = ["quarter_turns", "flips", "mirror", "zoom", "tilt", "rotation", "shift", "shear"]
@@ -18,7 +18,7 @@ def eye(inside):
 
 
 def draws(name, example, count=12):
-    return [AUGMENTATIONS[name](np.random.default_rng(seed), example) for seed in range(count)]
+    return [augmented(np.random.default_rng(seed), example, [name]) for seed in range(count)]
 
 
 @pytest.mark.parametrize("name", AUGMENTATIONS)

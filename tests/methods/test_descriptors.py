@@ -3,7 +3,7 @@ import pytest
 from scipy import signal
 from skimage.filters import gabor_kernel
 
-from fundus_training.methods.parts.descriptors import DESCRIPTORS
+from fundus_training.recipes.teachers.svm import DESCRIPTORS
 
 CROP = np.random.default_rng(0).integers(0, 128, (120, 120, 3), np.uint8)
 GREEN = (CROP[..., 1] - CROP[..., 1].mean()) / CROP[..., 1].std()

@@ -1,4 +1,4 @@
-from dataclasses import asdict
+import json
 
 import pytest
 from click.testing import CliRunner
@@ -7,16 +7,16 @@ from fundus_edge.cli import main
 from fundus_runtime.builtin import SAMPLE_PHOTOGRAPH
 from fundus_runtime.data import read_cases
 from fundus_runtime.errors import RunError
-from fundus_training.methods.method import Method, read_method
-from fundus_training.methods.task import task_for
-from fundus_training.recipe_files import PAPERS, recipe_file
+from fundus_training.recipes import PAPERS, recipe_file
+from fundus_training.recipes.teachers.recipe_file import RecipeFile, read_recipe_file
+from fundus_training.recipes.teachers.task import task_for
 
 PLAIN = '[[member]]\nbackbone = "resnet18"\npreprocess = ["clahe"]\n'
 
 
 def read(tmp_path, text, **options):
     (tmp_path / "mine.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return read_method(tmp_path / "mine.toml", **options)
+    return read_recipe_file(tmp_path / "mine.toml", **options)
 
 
 @pytest.mark.parametrize("published", [False, True])
@@ -26,8 +26,12 @@ def read(tmp_path, text, **options):
 def test_a_printed_recipe_is_the_recipe(tmp_path, name, published):
     assert name in CliRunner().invoke(main, ["recipes"]).output
     method = read(tmp_path, CliRunner().invoke(main, ["recipes", name]).output, published=published)
-    assert method == read_method(PAPERS[name], published=published) == Method.from_dict(asdict(method))
-    assert method != read_method(PAPERS[name], published=not published)
+    assert (
+        method
+        == read_recipe_file(PAPERS[name], published=published)
+        == RecipeFile.checked(json.loads(method.model_dump_json()))
+    )
+    assert method != read_recipe_file(PAPERS[name], published=not published)
 
 
 def test_defaults_published_settings_and_combinations(tmp_path):
@@ -58,6 +62,7 @@ def test_defaults_published_settings_and_combinations(tmp_path):
         PLAIN.replace("\n", "\r\n"),
         PLAIN.replace("resnet18", "ResNet18").replace("backbone", "Backbone").replace("member", "Member"),
         PLAIN.replace('["clahe"]', '"CLAHE"'),
+        PLAIN + "rate = 0.001\nbatch = 16\n",
     ],
 )
 def test_a_file_as_people_type_it(tmp_path, text):
@@ -72,20 +77,21 @@ def test_a_file_as_people_type_it(tmp_path, text):
         ("[[member]\n", "line 1"),
         (PLAIN.encode("utf-16"), "utf-8"),
         (PLAIN + "epoch = 3", "Did you mean 'epochs'"),
-        (PLAIN + 'epochs = "3"', "must be a number"),
-        (PLAIN + "epochs = nan", "must be from"),
-        (PLAIN + "size = 0", "must be from"),
-        (PLAIN + "batch = true", "whole number"),
+        (PLAIN + 'epochs = "3"', "epochs of member 1: .*number"),
+        (PLAIN + "epochs = nan", "epochs of member 1"),
+        (PLAIN + "size = 0", "size of member 1: .*32"),
+        (PLAIN + "batch = true", "batch_size of member 1: .*integer"),
         (PLAIN + 'loss = "dice"', "no loss for the dense head"),
         (PLAIN + 'head = "svm"', "no backbone for the svm"),
         (PLAIN + 'head = "unet"', "needs a classifier"),
-        (PLAIN + 'augment = ["spin"]', "no augment"),
+        (PLAIN + 'augment = ["spin"]', "augment of member 1: .spin."),
         (PLAIN + "each = { size = 64 }", "list of values"),
         (PLAIN + f"each = {{ size = {[*range(64, 99)]}, batch = {[*range(2, 99)]} }}", "more than 200"),
         (PLAIN + 'name = "teacher"', "is taken"),
         (PLAIN * 2, "is taken"),
         (PLAIN.replace("resnet18", "inception_v3") + "size = 64", "size of 75"),
-        ('task = "regression"\n' + PLAIN, "no task"),
+        ('task = "regression"\n' + PLAIN, "task: .regression."),
+        (PLAIN + "[student]\nstart = 'imagnet'", r"student.*Did you mean 'imagenet'"),
         ("folds = 1\n" + PLAIN, "folds"),
         (PLAIN + "#" * 200_000, "larger than"),
         ("a = " + "[" * 5000, "Cannot use"),
@@ -111,5 +117,5 @@ def test_trio_finds_its_twelve_diseases_in_rfmids_table(shared_data, tmp_path):
     (tmp_path / table.name).write_bytes(table.read_bytes())
     for number in range(1, 1921):
         (tmp_path / f"{number}.png").write_bytes(SAMPLE_PHOTOGRAPH.read_bytes())
-    trio = read_method(PAPERS["trio"])
+    trio = read_recipe_file(PAPERS["trio"])
     assert len(task_for(trio.task, trio.labels, read_cases([tmp_path])).labels) == 12

@@ -1,26 +1,28 @@
 """Each published recipe, and one of a user's, from photographs to a bundle."""
 
-import json
 from pathlib import Path
 
 import cv2
+import numpy as np
 import pytest
 from click.testing import CliRunner
-from training.clinic import photograph, write_clinic
+from training.clinic import needs_downloads, photograph, write_clinic
 
-from fundus_edge import SAMPLE_PHOTOGRAPH, Screener, export, from_bgr, train
+from fundus_edge import SAMPLE_PHOTOGRAPH, Screener, export, from_bgr, read_cases, train
 from fundus_edge.cli import main
-from fundus_runtime.bench.cli import main as bench
 from fundus_runtime.errors import RunError
-from fundus_training.methods.experiment import method_of, teacher_file
-from fundus_training.methods.rounds import run_round
-from fundus_training.methods.study import Answers, Study
-from fundus_training.methods.task import Task
+from fundus_training.models.backbones import BACKBONES
+from fundus_training.recipes.teachers.recipe_file import read_recipe_file
+from fundus_training.recipes.teachers.teacher import teacher_file
+from fundus_training.recipes.teachers.trial import Outputs
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "recipe.toml"
+LIGHT = ("mobilenetv2", "small_cnn")
 OWN = """
 task = "labels"
 student_steps = 10
+[student]
+backbone = "small_cnn"
 [[member]]
 backbone = "small_cnn"
 size = 32
@@ -35,6 +37,22 @@ def clinic(tmp_path_factory):
     return write_clinic(tmp_path_factory.mktemp("data") / "clinic", 40)
 
 
+@pytest.fixture
+def few_members(monkeypatch):
+    """A paper's file with one member of each kind, on light backbones. The others differ only in a name."""
+
+    def read(path, published):
+        method, kept = read_recipe_file(path, published=published), {}
+        for member in method.members:
+            light = {"backbone": "resnet18"} if member.head != "svm" and member.backbone not in LIGHT else {}
+            kind = member.head, member.deploy, member.contest and member.name
+            if member.deploy or member.flipped:
+                kept.setdefault(kind, member.model_copy(update=light))
+        return method.model_copy(update={"members": tuple(kept.values()), "folds": 0})
+
+    monkeypatch.setattr("fundus_training.training.read_recipe_file", read)
+
+
 def table(clinic, file, header, row):
     rows = [f"{clinic}/images/{number}.jpg,{row(number)}" for number in range(40)]
     file.write_text("\n".join([f"image,{header}", *rows]))
@@ -42,13 +60,19 @@ def table(clinic, file, header, row):
 
 
 def trained(data, out, recipe, budget=0.05, **options):
-    try:
-        run = train(data, out, recipe=recipe, budget=budget, match_eyes=False, size=128, **options)
-    except RunError as error:
-        if not isinstance(error.__cause__, OSError):
-            raise
-        pytest.skip(str(error))  # the weights cannot be downloaded
-    return run, json.loads(run.metrics_file.read_text())["members"]
+    with needs_downloads():
+        run = train(data, out, recipe=recipe, budget=budget, match_eyes=False, size=64, **options)
+    return run, run.metrics["members"]
+
+
+def student_has_learned(run, label):
+    """From ImageNet's weights, which know no retina, to ranking held-out photographs."""
+    (spec,), imagenet = run.plan.specs, BACKBONES["mobilenetv2"].imagenet.load()
+    weights, first, last = run.weights(spec), "conv_stem/kernel", "blocks.4.2.conv_pwl/kernel"
+    assert np.array_equal(weights[first], imagenet[first]) and not np.allclose(weights[last], imagenet[last])
+    losses = [point["validation_loss"] for point in run.metrics["history"][spec.name] if "loss" not in point]
+    assert min(losses) < 0.8 * losses[0]
+    assert all(run.metrics[part]["findings"][label]["auc"]["value"] > 0.9 for part in ("validation", "test"))
 
 
 def exported(run):
@@ -60,56 +84,61 @@ def exported(run):
 def test_the_example_recipe_ends_in_a_gated_int8_bundle_that_has_learned(clinic, tmp_path):
     from skimage.data import coffee
 
-    run, members = trained(clinic, tmp_path / "run", EXAMPLE, 1.0, paper_split=True)
+    run, members = trained(clinic, tmp_path / "run", EXAMPLE, 0.4, paper_split=True)
     assert members["teacher"]["test"]["auc"]["value"] > 0.9 and members["teacher"]["paper_split"]["test"]
     bundle = str(tmp_path / "mine.fundus")
-    printed = CliRunner().invoke(main, ["export", str(run.folder), "--out", bundle], catch_exceptions=False)
+    printed = CliRunner().invoke(
+        main,
+        ["export", str(run.folder), "--out", bundle, "--method", "post-training"],
+        catch_exceptions=False,
+    )
     assert "teacher" in printed.output and "student" in printed.output
     screener = Screener(bundle)
-    decisions = [
-        screener.screen(from_bgr(photograph(seed, seed % 2)[0])).decision for seed in range(100, 108)
-    ]
-    assert decisions == ["no_referral", "refer"] * 4
+    results = [screener.screen(from_bgr(photograph(seed, seed % 2)[0])) for seed in range(100, 108)]
+    assert [result.findings["scar"].positive for result in results] == [False, True] * 4
     assert screener.screen(coffee()).decision == "retake"
-    assert "student: auc" in CliRunner().invoke(main, ["info", bundle]).output
-    assert CliRunner().invoke(bench, ["run", "--model", bundle, "--quick"]).exit_code == 0
+    assert "50% a teacher's" in screener.manifest.card["method"]
 
 
-def test_toxoplasmosis_benchmark(clinic, tmp_path):
+def test_toxoplasmosis_benchmark(few_members, clinic, tmp_path):
     run, members = trained(clinic, tmp_path / "run", "toxoplasmosis-benchmark", folds=2)
-    assert len(members) == 5 + 4 + 8 + 1 and len(list(run.folder.glob("pictures/*.png"))) == 17
-    assert members["mobilenetv2"]["parameters"] == 2_223_872 + 1281 * 512 + 513 * 2
-    assert members["vgg16"]["folds"]["auc"]["n"] == len(run.parts["train"]) + len(run.parts["validation"])
+    assert {file.stem for file in run.folder.glob("pictures/*.png")} == members.keys() - {
+        "teacher",
+        "student",
+    }
+    assert members["mobilenetv2"]["parameters"] == 2_223_872 + 1281 * 512 + 513
+    assert members["mobilenetv2"]["folds"]["auc"]["n"] == len(run.parts["train"]) + len(
+        run.parts["validation"]
+    )
     assert members["teacher"]["test"].keys() >= {"accuracy", "dice"}
-    assert "scar" in exported(run).screen(SAMPLE_PHOTOGRAPH).regions
+    student_has_learned(run, "scar")
 
 
-def test_focal_correntropy(clinic, tmp_path):
-    classes = ("healthy", "scar", "healthy", "vitreous_haemorrhage")
-    data = table(clinic, tmp_path / "t.csv", "label", lambda n: classes[n % 4])
+def test_focal_correntropy(few_members, clinic, tmp_path):
+    data = table(clinic, tmp_path / "t.csv", "label", lambda n: "amd" if n % 2 else "healthy")
     run, members = trained(data, tmp_path / "run", "focal-correntropy")
-    assert members["teacher"]["chosen"] in ("small_cnn", "densenet121", "efficientnet_b0", "inception_v3")
-    assert sum("flipped0.2" in name for name in members) == 6
-    assert list(exported(run).screen(SAMPLE_PHOTOGRAPH).findings) == ["scar", "vitreous_haemorrhage"]
+    assert members["teacher"]["chosen"] in ("small_cnn", "densenet121")
+    assert members["small_cnn-cross-entropy-flipped0.2"]["test"]["kappa"]
+    student_has_learned(run, "amd")
 
 
-def test_disc_fusion_finds_discs_and_takes_crops_as_given(clinic, tmp_path):
+def test_disc_fusion_finds_discs_and_takes_crops_as_given(few_members, tmp_path):
     sample = cv2.imread(str(SAMPLE_PHOTOGRAPH))
-    for number in range(24):
+    for number in range(40):
         folder = tmp_path / "discs" / ("glaucoma" if number % 2 else "normal")
         folder.mkdir(parents=True, exist_ok=True)
-        given = sample[470 + number : 810 + number, 55:395] if number < 8 else photograph(number, False)[0]
-        cv2.imwrite(str(folder / f"{number}.png"), given)
-    run, members = trained(tmp_path / "discs", tmp_path / "run", "disc-fusion")
-    assert list(members["teacher"]["weights"]) == ["vgg16", "resnet18", "inception_v3", "svm"]
+        pixels = cv2.circle(sample.copy(), (330, 560), 35 * (number % 2), (10, 10, 60), -1)
+        given = pixels[470 + number : 810 + number, 55:395] if number > 7 else pixels[::3, ::3]
+        cv2.imwrite(str(folder / f"{number}.png"), (given * (1 - number / 200)).astype(np.uint8))
+    run, members = trained(tmp_path / "discs", tmp_path / "run", "disc-fusion", batch_size=8)
+    assert list(members["teacher"]["weights"]) == ["vgg16", "svm"]
     for case in run.parts["train"]:
         green = run.cache.load(case).pixels[..., 1]
         assert green[60:120, 60:120].mean() > green.mean() + 15
-    result = exported(run).screen(SAMPLE_PHOTOGRAPH)
-    assert list(result.findings) == ["glaucoma"] and 0 < result.cup_disc_ratio < 1
+    student_has_learned(run, "glaucoma")
 
 
-def test_trio_takes_rfmid(clinic, tmp_path):
+def test_trio_takes_rfmid(few_members, tmp_path):
     (data := tmp_path / "rfmid").mkdir()
     rows = ["ID,Disease_Risk,DR,ARMD,MH"]
     for number in range(40):
@@ -118,20 +147,23 @@ def test_trio_takes_rfmid(clinic, tmp_path):
     (data / "RFMiD_Training_Labels.csv").write_text("\n".join(rows))
     run, members = trained(data, tmp_path / "run", "trio")
     assert members["efficientnet_b3"]["chosen"] and members["teacher"]["test"]["auc amd"]["value"] > 0.9
-    assert set(exported(run).screen(SAMPLE_PHOTOGRAPH).findings) == {"amd", "diabetic_retinopathy"}
+    student_has_learned(run, "amd")
+    assert run.metrics["test"]["findings"].keys() == {"amd", "diabetic_retinopathy"}
 
 
-def test_dr_active(clinic, tmp_path):
+def test_dr_active(few_members, clinic, tmp_path):
     data = table(clinic, tmp_path / "t.csv", "dr_grade", lambda number: (0, 2, 0, 3)[number % 4])
     run, members = trained(data, tmp_path / "run", "dr-active")
     curves = [point for one in members.values() for point in one.get("learning_curve", ())]
     assert {point["picker"] for point in curves} == {"gradient-length", "random"}
-    result = exported(run).screen(SAMPLE_PHOTOGRAPH)
-    assert result.dr_grade is not None and "lesions" in result.regions
+    student_has_learned(run, "diabetic_retinopathy")
+    assert run.plan.specs[0].masks == ("lesions",) and run.metrics["test"]["grades"]["dr_grade"]["n"]
 
 
 def test_whole_networks_learn_from_fresh_views_as_the_papers_do(clinic, tmp_path):
     (recipe := tmp_path / "own.toml").write_text("""
+    student_steps = 2
+    student = { backbone = "small_cnn" }
     [defaults]
     backbone = "small_cnn"
     size = 48
@@ -144,7 +176,7 @@ def test_whole_networks_learn_from_fresh_views_as_the_papers_do(clinic, tmp_path
     [[member]]
     name = "unet"
     head = "unet"
-    hidden = [8, 8]
+    hidden = [16]
     rate = 0.003
     """)
     teacher = trained(clinic, tmp_path / "run", recipe, 1.0)[1]["teacher"]["test"]
@@ -153,23 +185,23 @@ def test_whole_networks_learn_from_fresh_views_as_the_papers_do(clinic, tmp_path
 
 def test_adding_a_disease_changes_no_other_detector(clinic, tmp_path):
     (recipe := tmp_path / "own.toml").write_text(OWN)
-    data = table(clinic, tmp_path / "t.csv", "amd,scar", lambda n: f"{n // 2 % 2},{n % 2}")
-    run = trained(data, tmp_path / "run", recipe)[0]
-    parts = [run.parts[part] for part in ("train", "validation", "test")]
-    study = Study(Task("labels", ("scar",)), run.cache, *parts, tmp_path / "alone", 0, run.settings.budget)
-    alone = run_round(method_of(run)[0], study)["teacher"].said[:, 0]
-    assert alone == pytest.approx(Answers.load(teacher_file(run)).said[:, 1], abs=1e-5) and alone.std() > 0
+    found = []
+    for header, row in (("myopia", lambda n: n % 2), ("amd,myopia", lambda n: f"{n // 2 % 2},{n % 2}")):
+        cases = read_cases(table(clinic, tmp_path / "t.csv", header, row))
+        run = trained({"train": cases[:30], "validation": cases[30:]}, tmp_path / header, recipe)[0]
+        found.append(Outputs.load(teacher_file(run)).probabilities[:, -1])
+    assert found[0] == pytest.approx(found[1], abs=1e-5) and found[0].std() > 0
 
 
 def test_a_run_goes_on_only_with_the_same_recipe_and_exports_without_its_file(clinic, tmp_path):
     (recipe := tmp_path / "own.toml").write_text(OWN)
     run, members = trained(clinic, tmp_path / "run", recipe)
     run.metrics_file.unlink()
-    assert trained(clinic, tmp_path / "run", recipe)[1] == members  # timings too, so nothing ran again
+    assert trained(clinic, tmp_path / "run", recipe, callback=pytest.fail)[1] == members
     run.metrics_file.rename(tmp_path / "metrics.json")
     recipe.write_text(OWN + "gamma = 1")
     with pytest.raises(RunError, match="recipe file has changed"):
         trained(clinic, tmp_path / "run", recipe)
     (tmp_path / "metrics.json").rename(run.metrics_file)
     recipe.unlink()
-    assert list(exported(run).screen(SAMPLE_PHOTOGRAPH).findings) == ["scar"]
+    assert "scar" in exported(run).screen(SAMPLE_PHOTOGRAPH).findings

@@ -1,11 +1,26 @@
 """A made-up clinic: warped copies of the CC0 retina, half of them with a painted scar."""
 
+from contextlib import contextmanager
+
 import cv2
 import numpy as np
+import pytest
 
 from fundus_runtime.builtin import SAMPLE_PHOTOGRAPH
+from fundus_runtime.errors import RunError
 
-SIDE = 320
+SIDE = 384
+
+
+@contextmanager
+def needs_downloads():
+    """Skips the test where ImageNet weights cannot be had."""
+    try:
+        yield
+    except RunError as error:
+        if "huggingface.co" not in str(error):
+            raise
+        pytest.skip(str(error))
 
 
 def photograph(seed, scarred):
@@ -16,7 +31,7 @@ def photograph(seed, scarred):
     pixels = cv2.warpAffine(pixels, turn, (SIDE, SIDE))[:, :: rng.choice((-1, 1))] * rng.uniform(0.8, 1.0, 3)
     mask = np.zeros((SIDE, SIDE), np.uint8)
     if scarred:
-        centre, axes = rng.integers(120, 200, 2).tolist(), rng.integers(24, 40, 2).tolist()
+        centre, axes = rng.integers(150, 234, 2).tolist(), rng.integers(29, 48, 2).tolist()
         cv2.ellipse(mask, centre, axes, rng.uniform(0, 180), 0, 360, 255, -1)
         pixels[mask > 0] = (190, 230, 240)
         cv2.ellipse(pixels, centre, (axes[0] // 2, axes[1] // 2), 0, 0, 360, (20, 20, 30), -1)

@@ -14,7 +14,7 @@ from fundus_training.recipes.builtin.library import Library
 from fundus_training.recipes.builtin.rounds import SHARES
 from fundus_training.recipes.builtin.sets import key, read_sets
 from fundus_training.recipes.builtin.survey import SURVEYED, Sighting
-from fundus_training.run import Settings
+from fundus_training.run import Data, Settings
 
 # Only sets that the tests' data lacks have these.
 NEVER_POSITIVE = {"retinal_detachment", "artery_occlusion", "disc_swelling"}
@@ -28,7 +28,7 @@ def test_it_names_the_data_sets_that_it_lacks(tmp_path):
 def test_it_starts_from_no_other_weights(tmp_path):
     (tmp_path / "field.npz").write_bytes(b"other")
     with pytest.raises(RunError, match=r"version 0\.1\.0"):
-        recipe.plan(Settings((), start=str(tmp_path)), [])
+        recipe.read_cases(Data({}), Settings(options={"start": str(tmp_path)}), tmp_path)
 
 
 def test_every_head_is_shown_both_answers(shared_data, tmp_path):
@@ -41,11 +41,11 @@ def test_every_head_is_shown_both_answers(shared_data, tmp_path):
     seen = Sighting(dict.fromkeys(SURVEYED, -1.0), (40, 96, 28, 30, 0))
     library = Library(cases, cache, {key(case): seen for case in cases if case.view == "field"})
     random = np.random.default_rng(0)
-    for design, draw in (
+    for spec, draw in (
         (recipe.FUNDUS, field_draw(library, find_pictures(), SHARES)),
         (recipe.DISC, disc_draw(library, find_pictures(), 1.7)),
     ):
-        _, scores, masks = to_batch([draw(random, 96) for _ in range(800)], design)
+        _, scores, masks = to_batch([draw(random, 96) for _ in range(800)], spec)
         both = (scores == 0).any(axis=0) & (scores == 1).any(axis=0)
-        assert {name for name, shown in zip(design.scores, both, strict=True) if not shown} <= NEVER_POSITIVE
+        assert {name for name, shown in zip(spec.scores, both, strict=True) if not shown} <= NEVER_POSITIVE
         assert (masks > 0.2).any(axis=(0, 1, 2)).all()

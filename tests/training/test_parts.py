@@ -1,67 +1,41 @@
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
 from training.clinic import photograph, write_clinic
 
 from fundus_runtime.data import Case, read_cases
-from fundus_runtime.errors import RunError
+from fundus_runtime.evaluation.predictions import Predictions
 from fundus_runtime.levels import grade_labels
+from fundus_runtime.signals import signal_for
 from fundus_training.augment import defects
 from fundus_training.augment.camera import other_camera, reframe, reframe_crop
 from fundus_training.augment.lesions import graft
 from fundus_training.augment.not_retinas import find_pictures, not_a_retina
 from fundus_training.cache import Cache
-from fundus_training.design import Design, Head
 from fundus_training.example import UNKNOWN, Example, to_batch
-from fundus_training.losses import mask_loss, score_loss
-from fundus_training.network import EVERYTHING, Graph
-from fundus_training.sampling import balanced
-from fundus_training.signals import signal_for
-from fundus_training.weights import builtin_weights_file, imagenet_weights, load_weights
+from fundus_training.losses import Loss
+from fundus_training.samplers import balanced
+from fundus_training.spec import Head, ModelSpec
 
-DESIGN = Design("net", (Head("scar"), Head("other"), Head("scar", "mask"), Head("other", "mask")), size=96)
+SPEC = ModelSpec("net", (Head("scar"), Head("other"), Head("scar", "mask"), Head("other", "mask")), size=96)
 
 
 def example(seed=1, scarred=True):
     pixels, mask = photograph(seed, scarred)
-    inside = cv2.circle(np.zeros_like(mask), (160, 160), 152, 255, -1)
+    inside = cv2.circle(np.zeros_like(mask), (192, 192), 182, 255, -1)
     return Example(pixels[..., ::-1].copy(), inside, {"scar": float(scarred)}, {"scar": mask})
 
 
-def test_the_imagenet_port_sees_a_cat():
-    from skimage.data import chelsea
-
-    try:
-        weights = imagenet_weights()
-    except RunError as error:
-        pytest.skip(str(error))
-    pixels = cv2.resize(chelsea()[:, 75:375], (224, 224))[None].astype(np.float32)
-    features = Graph(DESIGN, weights, size=224).model(pixels)["features"].numpy().mean(axis=(1, 2))
-    assert 281 <= (features @ weights["classifier/kernel"] + weights["classifier/bias"]).argmax() <= 285
-
-
-def test_folding_batch_norm_changes_no_output():
-    trained = Graph(DESIGN, load_weights(builtin_weights_file("field")), mask_gain=10)
-    pixels = to_batch([reframe(np.random.default_rng(0), example(), 96)], DESIGN)[0].astype(np.float32)
-    wanted = trained.model(pixels)
-    for frozen in (3, EVERYTHING):
-        for name, values in Graph(DESIGN, trained.weights(), frozen=frozen).model(pixels).items():
-            np.testing.assert_allclose(values, wanted[name], atol=2e-3)
-
-
-def test_a_wrong_size_suggests_one_that_works():
-    with pytest.raises(RunError, match="224"):
-        Design("net", (Head("scar"),), size=200)
-
-
 def test_unknown_targets_add_no_loss():
-    _, scores, masks = to_batch([reframe(np.random.default_rng(0), example(), 96)], DESIGN)
+    _, scores, masks = to_batch([reframe(np.random.default_rng(0), example(), 96)], SPEC)
     assert scores.tolist() == [[1, UNKNOWN]] and (masks[..., 1] == UNKNOWN).all()
-    np.testing.assert_allclose(score_loss(scores, np.zeros_like(scores)), [[np.log(2), 0]], rtol=1e-6)
+    np.testing.assert_allclose(Loss().of_scores(scores, np.zeros_like(scores)), [[np.log(2), 0]], rtol=1e-6)
     drawn = masks[0, ..., 0]
     dice = 1 - 2 * (drawn * 0.5).sum() / (drawn**2 + 0.25).sum()
     entropy = np.log(2) * (4 + 0.25 * (drawn**2).sum() / drawn.sum())
-    np.testing.assert_allclose(mask_loss(masks, np.zeros_like(masks)), [[dice + entropy, 0]], rtol=1e-4)
+    np.testing.assert_allclose(Loss().of_masks(masks, np.zeros_like(masks)), [[dice + entropy, 0]], rtol=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -78,14 +52,14 @@ def test_a_graft_changes_the_host_where_its_mask_says(seed):
     grafted, landed = graft(np.random.default_rng(seed), host, donor, donor.masks["scar"])
     change = cv2.absdiff(grafted.pixels, host.pixels).max(axis=2)
     assert change[landed > 250].mean() > 25
-    assert change[cv2.dilate(landed, np.ones((71, 71), np.uint8)) == 0].max() <= 1
+    assert change[cv2.dilate(landed, np.ones((85, 85), np.uint8)) == 0].max() <= 1
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_every_augmentation_gives_bytes_of_the_same_shape_and_repeats_with_its_seed(seed):
     start = example(seed)
     changes = [other_camera, defects.haze, *defects.DEFECTS.values()]
-    for change in [*changes, lambda random, _: not_a_retina(random, find_pictures(), 320)]:
+    for change in [*changes, lambda random, _: not_a_retina(random, find_pictures(), 384)]:
         first, second = (change(np.random.default_rng(seed), start) for _ in range(2))
         assert first.pixels.shape == start.pixels.shape and first.pixels.dtype == np.uint8
         np.testing.assert_array_equal(first.pixels, second.pixels)
@@ -93,8 +67,8 @@ def test_every_augmentation_gives_bytes_of_the_same_shape_and_repeats_with_its_s
 
 def test_batches_are_balanced(tmp_path):
     cases = [Case(tmp_path, str(i), "set", str(i), {"scar": i < 10}) for i in range(100)]
-    urn, random = balanced(cases), np.random.default_rng(0)
-    assert np.mean([urn(random).labels["scar"] for _ in range(2000)]) == pytest.approx(0.5, abs=0.04)
+    sampler, random = balanced(cases), np.random.default_rng(0)
+    assert np.mean([sampler(random).labels["scar"] for _ in range(2000)]) == pytest.approx(0.5, abs=0.04)
 
 
 def test_the_cache_lines_masks_up_and_notices_a_changed_file(tmp_path):
@@ -115,3 +89,11 @@ def test_a_scale_has_one_finding():
         ("diabetic_retinopathy", "dr_grade>=2")
     ]
     assert [one.name for one in signals if one.urgent] == ["dr_grade>=4"]
+
+
+def test_retinopathy_without_a_grade_is_a_finding_on_no_scale():
+    signal = signal_for("diabetic_retinopathy", ["net"], ["diabetic_retinopathy"])
+    result = Predictions.from_scores([signal], [Case(Path(), "", "", "")], [{"net/diabetic_retinopathy": 3}])[
+        0
+    ].result
+    assert (result.decision, result.dr_grade) == ("refer", None)

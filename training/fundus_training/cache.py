@@ -32,7 +32,7 @@ class Cache:
     def fill(self, cases: Sequence[Case]) -> dict[Path, str]:
         """Frame whatever is not cached yet. Returns the photographs that cannot be used, with the cause."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        unusable = {}
+        cases, unusable = [c for c in cases if not (c.path.exists() and self._file(c).exists())], {}
         with progress_bar("Decoding", len(cases)) as advance, ThreadPoolExecutor(usable_cores()) as pool:
             for case, cause in zip(cases, pool.map(self._store, cases), strict=True):
                 advance()
@@ -70,9 +70,6 @@ class Cache:
         return self.folder / f"{self.key(case)}.npy"
 
     def _store(self, case: Case) -> str | None:
-        target = self._file(case)
-        if target.exists():
-            return None
         try:
             view = load_view(case.path, self._detail, whole=case.view == "disc")
         except PhotographError as error:
@@ -94,7 +91,7 @@ class Cache:
             mask = load_mask(case, name, (round(view.size[0] * scale), round(view.size[1] * scale)))
             flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
             planes.append(cv2.warpAffine(mask.astype(np.uint8), to_mask, (self.size, self.size), flags=flags))
-        with replacing(target, durable=False) as file:
+        with replacing(self._file(case), durable=False) as file:
             for array in (frame.pixels, *map(np.packbits, planes)):
                 np.save(file, array)
         return None

@@ -1,43 +1,34 @@
 """Grouped k-fold and leave-one-camera-out. Neither touches the test part."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
 
 from fundus_runtime.data.case import Case
 from fundus_runtime.data.splits import fold_of, split_cases
 from fundus_runtime.errors import DataError
-from fundus_training.measuring import Tally
-from fundus_training.recipes import Recipe
-from fundus_training.run import Run
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One training's photographs: those of the whole run, or of a round of cross-validation."""
+
+    train: Sequence[Case]
+    validation: Sequence[Case]  # for every choice. In cross-validation it can be empty.
+    test: Sequence[Case]  # only ever measured
+    work: Path  # for its checkpoints
+
+    @property
+    def cases(self) -> list[Case]:
+        return [*self.train, *self.validation, *self.test]
+
+
+AnyFold = TypeVar("AnyFold", bound=Fold)
 
 
 def camera_of(case: Case) -> str:
     return case.camera or case.source
-
-
-def rounds_of(cases: Sequence[Case], folds: int | None, by_camera: bool) -> dict[str, dict[str, list[Case]]]:
-    """For each kind of cross-validation, the cases that each round holds out."""
-    kinds = {}
-    if folds:
-        kinds["folds"] = {
-            str(i + 1): [case for case in cases if fold_of(case.group, folds) == i] for i in range(folds)
-        }
-    if by_camera:
-        cameras = sorted({camera_of(case) for case in cases})
-        kinds["cameras"] = {name: [case for case in cases if camera_of(case) == name] for name in cameras}
-    return kinds
-
-
-def folds_of(run: Run) -> dict[str, dict[str, list[Case]]]:
-    """The rounds that the run asks for, if its data allows them."""
-    kinds = rounds_of(
-        [*run.parts["train"], *run.parts["validation"]], run.settings.folds, run.settings.by_camera
-    )
-    if not all(kinds.get("folds", {}).values()):
-        raise DataError(f"There are too few patients for {run.settings.folds} folds. Ask for fewer.")
-    if len(kinds.get("cameras", ())) == 1:
-        raise DataError("Leaving a camera out needs two or more. Add a camera column, or give several sets.")
-    return kinds
 
 
 def without(cases: Sequence[Case], held: Sequence[Case]) -> list[Case]:
@@ -46,22 +37,27 @@ def without(cases: Sequence[Case], held: Sequence[Case]) -> list[Case]:
     return [case for case in cases if case.group not in groups]
 
 
-def cross_validate(run: Run, recipe: Recipe) -> dict[str, Any]:
-    figures: dict[str, Any] = {}
-    for kind, rounds in folds_of(run).items():
-        pooled, each = Tally(), {}
-        for number, (name, held) in enumerate(rounds.items(), 1):
-            rest = split_cases(without([*run.parts["train"], *run.parts["validation"]], held))
-            work, tally = run.folder / "work" / f"{kind}-{number}", Tally()
-            for design in run.plan.designs:
-                if any(case.view == design.view for case in rest["train"]):
-                    tally.add(
-                        design,
-                        recipe.train(run, design, rest["train"], rest["validation"], work),
-                        held,
-                        run.cache,
-                    )
-            each[name] = tally.to_dict()
-            pooled.join(tally)
-        figures[kind] = {"pooled": pooled.to_dict(), "each": each}
-    return figures
+def folds_of(whole: AnyFold, count: int | None, by_camera: bool) -> dict[str, dict[str, AnyFold]]:
+    """By kind, "folds" or "cameras", and by name. A fold that would hold nobody out is missing."""
+    cases, held_out = [*whole.train, *whole.validation], {}
+    if count:
+        held_out["folds"] = {
+            str(i + 1): [c for c in cases if fold_of(c.group, count) == i] for i in range(count)
+        }
+    if by_camera:
+        cameras = sorted(set(map(camera_of, cases)))
+        if len(cameras) < 2:
+            raise DataError("Leaving a camera out needs two. Add a camera column, or give several sets.")
+        held_out["cameras"] = {name: [case for case in cases if camera_of(case) == name] for name in cameras}
+
+    def fold(held: list[Case], name: str) -> AnyFold:
+        rest = split_cases(without(cases, held))
+        # The test part is out already, so whatever falls there is free to train.
+        if not (train := [*rest["train"], *rest["test"]]):
+            raise DataError(f"Cross-validation leaves nobody to train on in {name}. Add patients.")
+        return replace(whole, train=train, validation=rest["validation"], test=held, work=whole.work / name)
+
+    return {
+        kind: {name: fold(held, f"{kind}-{n}") for n, (name, held) in enumerate(each.items(), 1) if held}
+        for kind, each in held_out.items()
+    }

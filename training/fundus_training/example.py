@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from fundus_runtime.preprocess import prepare
-from fundus_training.design import MASK_STRIDE, Design
+from fundus_training.spec import MASK_STRIDE, ModelSpec
 
 Random = np.random.Generator
 UNKNOWN = -1.0
@@ -22,9 +22,7 @@ class Example:
     pixels: np.ndarray  # RGB bytes
     inside: np.ndarray  # 255 inside the field
     labels: Mapping[str, float] = field(default_factory=dict)
-    masks: Mapping[str, np.ndarray | None] = field(
-        default_factory=dict
-    )  # 0 to 255; None is known to be empty
+    masks: Mapping[str, np.ndarray | None] = field(default_factory=dict)  # to 255; None is known to be empty
     nasal: tuple[float, float] | None = None  # the direction from the fovea to the disc, where it is known
 
     @property
@@ -37,10 +35,14 @@ class Example:
             pixels = cv2.convertScaleAbs(np.maximum(pixels, 0))
         return replace(self, pixels=pixels)
 
+    def moved(self, move: Callable[[np.ndarray], np.ndarray]) -> "Example":
+        """With the pixels, the field and the masks all moved alike. The eye's side is then unknown."""
+        masks = {name: mask if mask is None else move(mask) for name, mask in self.masks.items()}
+        return Example(move(self.pixels), move(self.inside), self.labels, masks)
+
     def mirrored(self) -> "Example":
-        masks = {name: mask if mask is None else cv2.flip(mask, 1) for name, mask in self.masks.items()}
         nasal = self.nasal and (-self.nasal[0], self.nasal[1])
-        return Example(cv2.flip(self.pixels, 1), cv2.flip(self.inside, 1), self.labels, masks, nasal)
+        return replace(self.moved(lambda plane: cv2.flip(plane, 1)), nasal=nasal)
 
     def target(self, name: str) -> float:
         """A label's value. An eye has a side only while it lies roughly level."""
@@ -57,21 +59,24 @@ class Example:
 Draw = Callable[[Random, int], Example]
 
 
-def to_batch(examples: Sequence[Example], design: Design) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def to_batch(examples: Sequence[Example], spec: ModelSpec) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Pixels, score targets and mask targets, with UNKNOWN where there is no target."""
-    pixels = np.stack(
-        [prepare(cv2.copyTo(one.pixels, one.inside), one.inside, design.steps) for one in examples]
-    )
-    scores = [[one.target(name) for name in design.scores] for one in examples]
-    cells = examples[0].size // MASK_STRIDE
-    masks = np.full((len(examples), cells, cells, len(design.masks)), UNKNOWN, np.float32)
-    for row, one in enumerate(examples):
-        for channel, name in enumerate(design.masks):
-            if (mask := one.masks.get(name)) is not None:
-                shrunk = cv2.resize(
-                    cv2.copyTo(mask, one.inside), (cells, cells), interpolation=cv2.INTER_AREA
-                )
-                masks[row, ..., channel] = shrunk / 255
-            elif name in one.masks:
-                masks[row, ..., channel] = 0
-    return pixels, np.array(scores, np.float32), masks
+    pixels = np.stack([prepare(cv2.copyTo(e.pixels, e.inside), e.inside, spec.preprocess) for e in examples])
+    scores = [[example.target(name) for name in spec.scores] for example in examples]
+    return pixels, np.array(scores, np.float32), np.stack([mask_targets(e, spec.masks) for e in examples])
+
+
+def mask_targets(example: Example, names: Sequence[str]) -> np.ndarray:
+    cells = (example.size // MASK_STRIDE,) * 2
+    planes = np.full((*cells, len(names)), UNKNOWN, np.float32)
+    for channel, name in enumerate(names):
+        if (mask := example.masks.get(name)) is not None:
+            shrunk = cv2.resize(cv2.copyTo(mask, example.inside), cells, interpolation=cv2.INTER_AREA)
+            planes[..., channel] = shrunk / 255
+        elif name in example.masks:
+            planes[..., channel] = 0
+    return planes
+
+
+def sample_pixels(spec: ModelSpec, draw: Draw, random: Random, count: int) -> np.ndarray:
+    return to_batch([draw(random, spec.size) for _ in range(count)], spec)[0]

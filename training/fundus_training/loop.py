@@ -1,5 +1,6 @@
 """The one training loop: seeded, resumable, and the same on a processor, several GPUs or several machines."""
 
+import json
 import math
 import os
 import time
@@ -11,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from fundus_runtime.errors import RunError
 from fundus_runtime.progress import progress_bar
 from fundus_training.example import Random
 from fundus_training.framework import keras, tf
@@ -24,18 +26,44 @@ DECAYS = ("cosine", "plateau", "none")
 _PLATEAU = 5
 _AVERAGE_EVERY = 10  # steps
 _CHECKPOINT_SECONDS = 30
+_CURVE_POINTS = 60
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What a callback is told after each step. One that returns True ends that network's training.
+
+    Attributes:
+        title: Says which network is learning.
+        step: How many steps it has taken.
+        steps: How many are planned.
+        loss: This step's.
+        validation_loss: None, but for the steps after which validation ran.
+        learning_rate: This step's.
+    """
+
+    title: str
+    step: int
+    steps: int
+    loss: float
+    validation_loss: float | None
+    learning_rate: float
+
+
+Callback = Callable[[Progress], object]
+History = list[dict[str, Any]]  # points of the curves: a "step", and its "loss" or "validation_loss"
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """The rate warms up, then falls from `rate` to `last_rate`.
+    """The learning rate warms up, then falls to `final_rate`.
 
     It follows a cosine, or drops tenfold at each plateau: five checks without a gain.
     """
 
     steps: int
-    rate: float
-    last_rate: float = 0.0
+    learning_rate: float
+    final_rate: float = 0.0
     batch: int = 16
     checks: int = 10  # how often validation runs, where there is any
     patience: int | None = None  # stop after this many checks without a gain
@@ -49,11 +77,10 @@ class Schedule:
 
     def rate_at(self, step: int, plateaus: int = 0) -> float:
         warm = min(1.0, (step + 1) / min(40, 1 + self.steps // 10))
+        first, last = self.learning_rate, self.final_rate
         if self.decay != "cosine":
-            return warm * max(self.last_rate, self.rate / 10 ** (plateaus if self.decay == "plateau" else 0))
-        return warm * (
-            self.last_rate + (self.rate - self.last_rate) * (1 + math.cos(math.pi * step / self.steps)) / 2
-        )
+            return warm * max(last, first / 10 ** (plateaus if self.decay == "plateau" else 0))
+        return warm * (last + (first - last) * (1 + math.cos(math.pi * step / self.steps)) / 2)
 
 
 @cache
@@ -87,16 +114,17 @@ def optimise(
     seed: int,
     checkpoint: Path | None = None,
     validate: Callable[[], float] | None = None,
-    before_step: Callable[[int], object] = lambda step: None,
-) -> None:
+    callback: Callback | None = None,
+) -> History:
     """Train `model`, which was built in `strategy().scope()`, in place.
 
-    `batch(random, count)` gives arrays, and `loss(*arrays)` one value an example. A step's batch depends on
-    the seed and the step alone. With `validate`, the weights that made it lowest are kept.
+    `batch(random, count)` gives arrays, and `loss(done, *arrays)` one value an example, where `done` is the
+    share of the steps that are behind. A step's batch depends on the seed and the step alone. With
+    `validate`, the weights that made it lowest are kept.
     """
     plan = strategy()
     with plan.scope():
-        optimiser = OPTIMISERS[schedule.optimiser](schedule.rate)
+        optimiser = OPTIMISERS[schedule.optimiser](schedule.learning_rate)
         optimiser._create_all_weights(model.trainable_variables)
     state = _State(model, optimiser)
     if checkpoint and checkpoint.exists():
@@ -106,8 +134,9 @@ def optimise(
     count = max(2, schedule.batch // plan.num_replicas_in_sync)
 
     def learn(arrays: tuple[Any, ...]) -> Any:
+        done = tf.cast(optimiser.iterations, tf.float32) / schedule.steps
         with tf.GradientTape() as tape:
-            value = tf.reduce_sum(loss(*arrays)) / (count * plan.num_replicas_in_sync)
+            value = tf.reduce_sum(loss(done, *arrays)) / (count * plan.num_replicas_in_sync)
         gradients, _ = tf.clip_by_global_norm(tape.gradient(value, model.trainable_variables), 10.0)
         pairs = zip(gradients, model.trainable_variables, strict=True)
         optimiser.apply_gradients([pair for pair in pairs if pair[0] is not None])
@@ -120,33 +149,36 @@ def optimise(
         lambda batches: plan.reduce("sum", plan.run(learn, (next(batches),)), None), autograph=False
     )
     batches = iter(_batches(batch, count, seed, state.step))
-    saved, recent = time.monotonic(), math.nan
+    saved, recent = time.monotonic(), []
     with progress_bar(title, schedule.steps, state.step) as advance:
         while state.step < schedule.steps and state.stale != schedule.patience:
-            optimiser.learning_rate = schedule.rate_at(state.step, state.plateaus)
-            before_step(state.step)
-            value = float(take_step(batches))
-            if not math.isfinite(value):
-                raise FloatingPointError(f"{title}: the loss is {value} at step {state.step}.")
+            optimiser.learning_rate = rate = schedule.rate_at(state.step, state.plateaus)
+            recent.append(float(take_step(batches)))
+            if not math.isfinite(recent[-1]):
+                raise RunError(f"{title}: the loss is not finite at step {state.step}. Lower the rate.")
             state.step += 1
-            if schedule.averaged and (state.step % _AVERAGE_EVERY == 0 or state.step == schedule.steps):
-                state.average(
-                    min(1.0, _AVERAGE_EVERY / (schedule.averaged * min(schedule.steps, 2 * state.step)))
-                )
-            recent = value if math.isnan(recent) else 0.98 * recent + 0.02 * value
-            due = (
-                state.step % math.ceil(schedule.steps / schedule.checks) == 0 or state.step == schedule.steps
-            )
-            if validate and due:
-                state.check(validate())
+            if schedule.averaged and state.is_due(_AVERAGE_EVERY, schedule):
+                span = schedule.averaged * min(schedule.steps, 2 * state.step)
+                state.average(min(1.0, _AVERAGE_EVERY / span))
+            if state.is_due(every := math.ceil(schedule.steps / _CURVE_POINTS), schedule):
+                state.history.append({"step": state.step, "loss": round(float(np.mean(recent[-every:])), 5)})
+            due = state.is_due(math.ceil(schedule.steps / schedule.checks), schedule)
+            checked = state.check(validate()) if validate and due else None
             # Reading weights is a joint act of all machines, so several cannot each go by their own clock.
             late = plan.num_replicas_in_sync == 1 and time.monotonic() - saved > _CHECKPOINT_SECONDS
             if checkpoint and (due or late):
                 state.save(checkpoint)
                 saved = time.monotonic()
-            advance(f"loss {recent:.3f}" + (f", best validation {state.lowest:.3f}" if validate else ""))
+            best = f", best validation {state.lowest:.3f}" if validate else ""
+            advance(f"loss {np.mean(recent[-50:]):.3f}{best}")
+            progress = Progress(title, state.step, schedule.steps, recent[-1], checked, rate)
+            if callback and callback(progress) is True:
+                if validate and not due:
+                    state.check(validate())
+                break
     if state.best:
         model.set_weights(state.best)
+    return state.history
 
 
 def _batches(
@@ -178,13 +210,19 @@ class _State:
         self.model, self.optimiser = model, optimiser
         self.step, self.stale, self.lowest, self.plateaus = 0, 0, math.inf, 0
         self.best: list[np.ndarray] = []
+        self.history: History = []
 
-    def check(self, validation_loss: float) -> None:
+    def is_due(self, every: int, schedule: Schedule) -> bool:
+        return self.step % every == 0 or self.step == schedule.steps
+
+    def check(self, validation_loss: float) -> float:
+        self.history.append({"step": self.step, "validation_loss": validation_loss})
         self.stale += 1
         if validation_loss < self.lowest:
             self.stale, self.lowest, self.best = 0, validation_loss, self.model.get_weights()
         elif self.stale % _PLATEAU == 0:
             self.plateaus += 1
+        return validation_loss
 
     def average(self, share: float) -> None:
         weights = self.model.get_weights()
@@ -196,8 +234,9 @@ class _State:
         groups = {"model": self.model.get_weights(), "adam": self.optimiser.get_weights(), "best": self.best}
         arrays = {f"{name}/{i}": array for name, group in groups.items() for i, array in enumerate(group)}
         arrays["progress"] = np.array([self.step, self.stale, self.lowest])
+        arrays |= {"plateaus": np.array(self.plateaus), "history": np.array(json.dumps(self.history))}
         if is_chief():
-            save_weights(arrays | {"plateaus": np.array(self.plateaus)}, path)
+            save_weights(arrays, path)
 
     def load(self, path: Path) -> None:
         stored = load_weights(path)
@@ -208,4 +247,5 @@ class _State:
         self.model.set_weights(model)
         self.optimiser.set_weights(adam)
         step, stale, self.lowest = stored["progress"]
-        self.step, self.stale, self.plateaus = int(step), int(stale), int(stored.get("plateaus", 0))
+        self.step, self.stale, self.plateaus = int(step), int(stale), int(stored["plateaus"])
+        self.history = json.loads(str(stored.get("history", "[]")))

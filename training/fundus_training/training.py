@@ -1,147 +1,102 @@
-"""From labelled photographs to a trained run."""
+"""The steps from labelled photographs to a trained run, for any recipe."""
 
 import logging
 import os
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fundus_runtime.data import read_cases
-from fundus_runtime.data.case import Case
-from fundus_runtime.data.same_eye import group_cases
+from fundus_runtime.data.case import Case, Part
 from fundus_runtime.data.splits import split_cases
 from fundus_runtime.errors import DataError, RunError
-from fundus_runtime.progress import progress_bar
-from fundus_training.cross_validation import camera_of, cross_validate, folds_of, without
-from fundus_training.loop import is_chief, strategy, wait_for_all
-from fundus_training.measuring import Tally
-from fundus_training.methods.experiment import experiment
-from fundus_training.methods.method import Method, read_method
-from fundus_training.recipe_files import recipe_file
-from fundus_training.recipes import distilled, recipe_named
-from fundus_training.recipes.builtin.sets import read_sets
-from fundus_training.run import Run, Settings, open_run, write_json
+from fundus_runtime.evaluation.predictions import Predictions
+from fundus_training.cache import NO_DISC
+from fundus_training.cross_validation import Fold, camera_of, folds_of, without
+from fundus_training.loop import is_chief
+from fundus_training.options import Options
+from fundus_training.predicting import predict_float
+from fundus_training.recipes import PAPERS, recipe_file, recipe_named
+from fundus_training.recipes.teachers.recipe_file import RecipeFile, read_recipe_file
+from fundus_training.recipes.teachers.teacher import train_teacher
+from fundus_training.run import Data, Run, Settings, open_run
 from fundus_training.weights import save_weights
 
-StrPath = str | os.PathLike[str]
-QUICK_BUDGET = 0.25
 _LISTED = 10
 
 log = logging.getLogger(__name__)
 
 
-def train(
-    data: StrPath | Sequence[StrPath],
-    out: StrPath,
-    *,
-    recipe: StrPath = "default",
-    quick: bool = False,
-    not_retinas: Sequence[StrPath] = (),
-    leave_out: Sequence[str] = (),
-    **options: Any,
-) -> Run:
-    """Train on `data` into the folder `out`, or go on with the run that is there.
-
-    `options` are the other fields of `Settings`. docs/training.md describes them.
-    """
-    strategy()  # several machines must meet before anything else uses TensorFlow
-    paths = [data] if isinstance(data, str | os.PathLike) else data
-    settings = Settings(
-        _absolute(paths),
-        os.fspath(recipe),
-        not_retinas=_absolute(not_retinas),
-        leave_out=tuple(leave_out),
-        **options,
-    )
-    settings = replace(settings, budget=settings.budget * (QUICK_BUDGET if quick else 1))
-    folder, method = Path(out), _method_for(settings)
-    if is_chief():
-        _prepare(folder, settings, method)
-    wait_for_all()
-    run = open_run(folder)
-    figures = experiment(run) if method else _train_designs(run)
-    if is_chief():
-        write_json(
-            run.metrics_file, {"photographs": {p: len(cases) for p, cases in run.parts.items()}} | figures
-        )
-    wait_for_all()
-    return run
+def prepare_run(folder: Path, data: Data, settings: Settings, options: Mapping[str, Any]) -> None:
+    """Leave a run for these settings in `folder`, and every photograph in its cache."""
+    run = open_run(folder) if (folder / "run.json").exists() else None
+    method = _method_for(settings, run)
+    options = (method.student if method else {}) | {k: v for k, v in options.items() if v is not None}
+    settings = settings.model_copy(update={"options": Options.checked(options)})
+    if run:
+        _require_the_same(run, settings, method)
+        log.info("Resuming the run in %s.", folder)
+        return fill_cache(run)
+    if folder.exists() and (folder.is_file() or any(one.name != "cache" for one in folder.iterdir())):
+        raise RunError(f"{folder} exists and is not a run. Choose a new or empty folder for --out.")
+    recipe = recipe_named(settings.recipe)
+    cases = _left_in(recipe.read_cases(data, settings, folder), settings.leave_out)
+    run = _with_usable_cases(recipe.plan(folder, settings, _split(cases, data.states_validation), method))
+    log.info("Photographs: %s.", ", ".join(f"{len(some)} {part}" for part, some in run.parts.items()))
+    folds = folds_of(run.fold, settings.folds, settings.by_camera)
+    if settings.folds and len(folds["folds"]) < settings.folds:
+        raise DataError(f"There are too few patients for {settings.folds} folds. Ask for fewer.")
+    return run.save()
 
 
-def _method_for(settings: Settings) -> Method | None:
+def train_run(run: Run) -> None:
+    """Train whatever is not trained yet."""
+    if run.plan.method:
+        train_teacher(run)
+    for spec in run.plan.specs:
+        weights = recipe_named(run.settings.recipe).fit(run, spec, run.fold)
+        if is_chief():
+            save_weights(weights, run.weights_file(spec))
+
+
+def cross_validate(run: Run) -> dict[str, dict[str, Predictions]]:
+    """Each fold's predictions for the patients that it holds out, by kind and name."""
+
+    def predictions(fold: Fold) -> Predictions:
+        specs = [spec for spec in run.plan.specs if any(run.plan.reads(spec, case) for case in fold.train)]
+        fit = recipe_named(run.settings.recipe).fit
+        return predict_float(run, {spec.name: fit(run, spec, fold) for spec in specs}, fold.test)
+
+    kinds = folds_of(run.fold, run.settings.folds, run.settings.by_camera)
+    return {kind: {name: predictions(fold) for name, fold in folds.items()} for kind, folds in kinds.items()}
+
+
+def fill_cache(run: Run) -> None:
+    _require_usable(run.cache.fill(run.fold.cases))
+
+
+def _method_for(settings: Settings, run: Run | None) -> RecipeFile | None:
     if (file := recipe_file(settings.recipe)) is None:
         if settings.as_published or settings.paper_split:
             raise RunError(f"--as-published and --paper-split do not apply to the {settings.recipe} recipe.")
         return None
     if os.environ.get("TF_CONFIG"):
         raise RunError("A recipe file trains on one machine. Unset TF_CONFIG.")
-    return read_method(file, published=settings.as_published)
+    if run and run.plan.method and settings.recipe in PAPERS:
+        return RecipeFile.checked(run.plan.method)  # as it was when the run began
+    return read_recipe_file(file, published=settings.as_published)
 
 
-def _train_designs(run: Run) -> dict[str, Any]:
-    recipe, tallies = recipe_named(run.settings.recipe), {part: Tally() for part in ("validation", "test")}
-    for design in run.plan.designs:
-        weights = recipe.train(run, design, run.parts["train"], run.parts["validation"], run.folder / "work")
-        if is_chief():
-            save_weights(weights, run.weights_file(design))
-            tallies["validation"].add(design, weights, run.parts["validation"], run.cache)
-            tallies["test"].add(design, weights, run.parts["test"], run.cache)
-    return {part: tally.to_dict() for part, tally in tallies.items()} | cross_validate(run, recipe)
-
-
-def _absolute(paths: Sequence[StrPath]) -> tuple[str, ...]:
-    return tuple(os.path.abspath(path) for path in paths)  # noqa: PTH100  (symbolic links stay as given)
-
-
-def _prepare(folder: Path, settings: Settings, method: Method | None) -> None:
-    """Leave a run.json for these settings in `folder`, and every photograph in its cache."""
-    if (folder / "run.json").exists():
-        run = open_run(folder)
-        changed = [name for name, value in asdict(settings).items() if getattr(run.settings, name) != value]
-        if method and not changed and Method.from_dict(run.plan.method or {}) != method:
-            changed = ["the recipe file has changed"]
-        if changed:
-            raise RunError(
-                f"{folder} holds a run with other settings ({', '.join(changed)}). Choose another --out."
-            )
-        if run.metrics_file.exists():
-            raise RunError(f"{folder} holds a finished run. Export it, or choose another --out.")
-        log.info("Resuming the run in %s.", folder)
-    elif folder.exists() and (folder.is_file() or any(one.name != "cache" for one in folder.iterdir())):
-        raise RunError(f"{folder} exists and is not a run. Choose a new or empty folder for --out.")
-    else:
-        run = _new_run(folder, settings, method)
-    fill_cache(run)
-    run.save()
-
-
-def _new_run(folder: Path, settings: Settings, method: Method | None) -> Run:
-    if settings.recipe == "builtin":
-        cases = read_sets(settings.data, folder / "cache")
-    else:
-        cases = read_cases(settings.data, settings.normal)
-        cases = group_cases(cases, progress_bar) if settings.match_eyes else cases
-    cases = _left_in(cases, settings.leave_out)
-    parts = split_cases(cases)
-    if not parts["train"] or not parts["validation"]:
-        raise DataError(
-            f"The {len(cases)} photographs show only {len({case.group for case in cases})} different eyes or "
-            "patients, too few to hold some out. `fundus-edge data check` lists the repeated eyes."
-        )
-    log.info("Photographs: %s.", ", ".join(f"{len(some)} {part}" for part, some in parts.items()))
-    if method:
-        run = distilled.new_run(folder, settings, method, cases)
-        folds_of(run)
-        return run
-    run = Run(folder, settings, parts, recipe_named(settings.recipe).plan(settings, parts["train"]))
-    learned = {name for design in run.plan.designs for name in design.scores}
-    if lost := sorted({name for case in cases for name, value in case.labels.items() if value} - learned):
-        log.warning(
-            "Not learned, for want of both positive and negative training photographs: %s.", ", ".join(lost)
-        )
-    folds_of(run)
-    return run
+def _require_the_same(run: Run, settings: Settings, method: RecipeFile | None) -> None:
+    old, new = (dict(one) | dict(one.options) | {"options": None} for one in (run.settings, settings))
+    changed = [name for name in new if new[name] != old[name]]
+    if method and not changed and RecipeFile.checked(run.plan.method or {}) != method:
+        changed = ["the recipe file has changed"]
+    if changed:
+        listed = ", ".join(changed)
+        raise RunError(f"{run.folder} holds a run with other settings ({listed}). Choose another --out.")
+    if run.metrics_file.exists():
+        raise RunError(f"{run.folder} holds a finished run. Export it, or choose another --out.")
 
 
 def _left_in(cases: Sequence[Case], leave_out: Sequence[str]) -> list[Case]:
@@ -153,9 +108,33 @@ def _left_in(cases: Sequence[Case], leave_out: Sequence[str]) -> list[Case]:
     return list(cases)
 
 
-def fill_cache(run: Run) -> None:
-    if unusable := run.cache.fill([case for cases in run.parts.values() for case in cases]):
-        lines = [f"  {path}: {cause}" for path, cause in list(unusable.items())[:_LISTED]]
+def _split(cases: Sequence[Case], validation_is_stated: bool) -> dict[Part, list[Case]]:
+    parts = split_cases(cases)
+    if validation_is_stated:
+        returned = without(parts["validation"], [case for case in cases if case.split != "train"])
+        parts |= {"train": parts["train"] + returned, "validation": without(parts["validation"], returned)}
+    if not parts["train"] or not parts["validation"]:
         raise DataError(
-            "\n".join([f"{len(unusable)} photographs cannot be used. Replace or remove them:", *lines])
+            f"The {len(cases)} photographs show only {len({case.group for case in cases})} different eyes or "
+            f"patients, and leave {len(parts['train'])} photographs for training and "
+            f"{len(parts['validation'])} for validation. `fundus-edge data check` lists the repeated eyes."
         )
+    return parts
+
+
+def _with_usable_cases(run: Run) -> Run:
+    """A photograph that is labelled unfit may well show nothing, and a disc's recipe needs a disc."""
+    unusable = run.cache.fill(run.fold.cases)
+    unfit = {case.path for case in run.fold.cases if case.gradable is False}
+    if lost := {path for path, cause in unusable.items() if cause == NO_DISC or path in unfit}:
+        log.warning("%d photographs are left out, since no retina or no disc was found in them.", len(lost))
+    _require_usable({path: cause for path, cause in unusable.items() if path not in lost})
+    parts = {part: [case for case in cases if case.path not in lost] for part, cases in run.parts.items()}
+    if not parts["train"] or not parts["validation"]:
+        raise DataError("Too few photographs fit this recipe to train on some and hold others out.")
+    return replace(run, parts=parts)
+
+
+def _require_usable(unusable: Mapping[Path, str]) -> None:
+    if listed := "".join(f"\n  {path}: {cause}" for path, cause in list(unusable.items())[:_LISTED]):
+        raise DataError(f"{len(unusable)} photographs cannot be used. Replace or remove them:{listed}")

@@ -1,12 +1,9 @@
 """`fundus-edge export`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
-
-if TYPE_CHECKING:
-    from fundus_converters.parity import ParityReport
 
 
 @click.command()
@@ -26,27 +23,12 @@ if TYPE_CHECKING:
 @click.option("--overwrite", is_flag=True, help="Replace the bundle if it exists.")
 def export(run: Path, out: Path, **options: Any) -> None:
     """Quantize a run, check it against the float model, and write a bundle."""
-    from fundus_converters.export import ParityError, export
+    from fundus_converters.parity import ParityError
+    from fundus_edge.training.export import export
 
     try:
-        _print(export(run, out, **options))
+        click.echo(export(run, out, **options))
     except ParityError as error:
-        _print(error.report)
+        click.echo(error.report)
         raise
-    click.echo(f"Wrote {out}. See its figures with: fundus-edge info {out}")
-
-
-def _print(report: "ParityReport") -> None:
-    from fundus_runtime.tables import aligned
-    from fundus_training.methods.report import side_by_side
-
-    variants = list(report.rows[0].values)
-    table = [["Parity on the validation part", "Measure", "n", *variants]]
-    for row in report.rows:
-        cells = [f"{row.values[one]:.3f}" + ("" if row.passes(one) else " (misses)") for one in variants]
-        table.append([row.output, row.measure, str(row.n), *cells])
-    click.echo("\n".join(aligned(table)))
-    for network, operators in report.outside_xnnpack.items():
-        click.echo(f"Operators of {network} that XNNPACK does not take: {', '.join(operators) or 'none'}")
-    if report.distillation:
-        click.echo("\n" + "\n".join(aligned(side_by_side("Test part", report.distillation))))
+    click.echo(f"\nWrote {out}. See its figures with: fundus-edge info {out}")

@@ -7,7 +7,7 @@ import click
 @click.argument("name", required=False)
 def recipes(name: str | None) -> None:
     """List the recipes, or print a published method's file to start your own from."""
-    from fundus_runtime.tables import aligned
-    from fundus_training.recipe_files import recipe_summaries, recipe_text
+    from fundus_runtime.reporting import aligned
+    from fundus_training.recipes import recipe_summaries, recipe_text
 
     click.echo(recipe_text(name) if name else "\n".join(aligned(list(recipe_summaries().items()))))

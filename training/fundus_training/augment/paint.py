@@ -5,23 +5,12 @@ from functools import cache
 import cv2
 import numpy as np
 
+from fundus_runtime.filters import blur as blur
 from fundus_training.example import Random
 
 
 def log_uniform(random: Random, low: float, high: float) -> float:
     return float(np.exp(random.uniform(np.log(low), np.log(high))))
-
-
-def blur(pixels: np.ndarray, sigma: float) -> np.ndarray:
-    """A Gaussian blur whose cost does not grow with its width."""
-    if sigma < 4:
-        return cv2.GaussianBlur(pixels, (0, 0), sigma)
-    height, width = pixels.shape[:2]
-    shrink = int(sigma / 2)
-    small = cv2.resize(
-        pixels, (max(1, width // shrink), max(1, height // shrink)), interpolation=cv2.INTER_AREA
-    )
-    return cv2.resize(cv2.GaussianBlur(small, (0, 0), sigma / shrink), (width, height))
 
 
 def clouds(random: Random, size: int, cells: int) -> np.ndarray:

@@ -1,37 +1,40 @@
-"""A recipe says which networks to train, on what examples, and how to set their thresholds."""
+"""A recipe says which networks to train, on what examples, and how to set their thresholds.
 
-from collections.abc import Sequence
+It is a module with the five functions of `default`: `read_cases`, `plan`, `draw`, `fit` and `calibrate`.
+A recipe file is run by the module `student`. Nothing here imports TensorFlow.
+"""
+
 from importlib import import_module
 from pathlib import Path
-from typing import Protocol, cast
+from types import ModuleType
 
-from fundus_runtime.bundle import Bundle
-from fundus_runtime.data.case import Case
-from fundus_runtime.evaluation.observe import Observation
-from fundus_runtime.manifest import Manifest
-from fundus_training.design import Design
-from fundus_training.example import Draw
-from fundus_training.run import Plan, Run, Settings
-from fundus_training.weights import Weights
+from fundus_runtime.errors import RunError
 
-_MODULES = {"default": "default", "builtin": "builtin.recipe"}
+_IN_CODE = {
+    "default": ("default", "Fine-tune the built-in model on your labels and masks"),
+    "builtin": ("builtin.recipe", "Train the built-in model again"),
+}
+PAPERS = {path.stem: path for path in sorted((Path(__file__).parent / "papers").glob("*.toml"))}
 
 
-class Recipe(Protocol):
-    """A module with these functions. `cases` are those to learn from; `work` holds checkpoints."""
-
-    def plan(self, settings: Settings, cases: Sequence[Case]) -> Plan: ...
-
-    def draw(self, run: Run, design: Design, cases: Sequence[Case], work: Path) -> Draw: ...
-
-    def train(
-        self, run: Run, design: Design, cases: Sequence[Case], validation: Sequence[Case], work: Path
-    ) -> Weights: ...
-
-    def settle(self, run: Run, bundle: Bundle, observations: Sequence[Observation]) -> Manifest:
-        """Calibrate, and set thresholds, from the exported networks' scores on the validation part."""
+def recipe_named(name: str) -> ModuleType:
+    return import_module(f"{__name__}.{_IN_CODE[name][0] if name in _IN_CODE else 'student'}")
 
 
-def recipe_named(name: str) -> Recipe:
-    """Any name but a module's is a recipe file's, whose network is its student."""
-    return cast(Recipe, import_module(f"{__name__}.{_MODULES.get(name, 'distilled')}"))
+def recipe_file(name: str) -> Path | None:
+    """The file of a published method or of a user's recipe. None for a recipe that is code."""
+    if name not in (choices := [*_IN_CODE, *PAPERS]) and not Path(name).is_file():
+        raise RunError(f"There is no recipe named {name!r}. Give a file, or one of: {', '.join(choices)}.")
+    return None if name in _IN_CODE else PAPERS.get(name, Path(name))
+
+
+def recipe_text(name: str) -> str:
+    if name not in PAPERS:
+        raise RunError(f"No published method is named {name!r}. Choose from: {', '.join(PAPERS)}.")
+    return PAPERS[name].read_text("utf-8").rstrip()
+
+
+def recipe_summaries() -> dict[str, str]:
+    """A published method's is the comment on its first line."""
+    papers = {name: recipe_text(name).partition("\n")[0].removeprefix("# ") for name in PAPERS}
+    return {name: summary for name, (_, summary) in _IN_CODE.items()} | papers

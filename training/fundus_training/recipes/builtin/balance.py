@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from fundus_runtime.data.case import Case
 from fundus_training.recipes.builtin.labels import MILD, PROLIFERATIVE, REFERABLE, SEVERE, is_unfit
-from fundus_training.sampling import Urn
+from fundus_training.samplers import Sampler
 
 # How often an ODIR eye is shown, against a normal one: most for signs that are both rare and hard to learn.
 _ODIR_NEEDS = {
@@ -28,11 +28,11 @@ _REFERABLE_SHARE = 0.38
 _LOPSIDED = 0.12  # the weight left to a camera's photographs beyond what its rarer class can balance
 
 
-def by_need(cases: Sequence[Case]) -> Urn[Case]:
-    return Urn(cases, [_need(case, _ODIR_NEEDS) for case in cases])
+def by_need(cases: Sequence[Case]) -> Sampler[Case]:
+    return Sampler(cases, [_need(case, _ODIR_NEEDS) for case in cases])
 
 
-def within_cameras(cases: Sequence[Case]) -> Urn[Case]:
+def within_cameras(cases: Sequence[Case]) -> Sampler[Case]:
     """Every camera shows about the same share of referable retinopathy, as far as it has both kinds."""
     cameras: dict[str | None, dict[bool, float]] = defaultdict(lambda: {True: 0.0, False: 0.0})
     for case in cases:
@@ -44,7 +44,7 @@ def within_cameras(cases: Sequence[Case]) -> Urn[Case]:
         balanced = min(counts[kind] / share for kind, share in shares.items())
         weight = max(_LOPSIDED, balanced * shares[referable] / counts[referable])
         weights.append(weight * _need(case, _GRADE_NEEDS) * (0.6 if is_unfit(case) else 1))
-    return Urn(cases, weights)
+    return Sampler(cases, weights)
 
 
 def _is_referable(case: Case) -> bool:

@@ -18,7 +18,7 @@ from fundus_training.recipes.builtin.labels import is_clear
 from fundus_training.recipes.builtin.library import Library
 from fundus_training.recipes.builtin.relabelling import disc_circle, spoil
 from fundus_training.recipes.builtin.sets import key
-from fundus_training.sampling import Urn, mixture
+from fundus_training.samplers import Sampler, mixture
 
 
 def disc_draw(library: Library, pictures: Sequence[Path], disc_crop: float) -> Draw:
@@ -29,13 +29,13 @@ class _Discs:
     def __init__(self, library: Library, pictures: Sequence[Path], disc_crop: float) -> None:
         self._library, self._pictures, self._crop = library, pictures, disc_crop
         crops = [case for case in library.cases if case.view == "disc"]
-        self._outlined_crops = Urn([case for case in crops if case.masks])
-        self._crops = Urn([case for case in crops if not case.masks])
-        self._outlined = Urn(library.where(lambda case: case.masks.get("disc")))
+        self._outlined_crops = Sampler([case for case in crops if case.masks])
+        self._crops = Sampler([case for case in crops if not case.masks])
+        self._outlined = Sampler(library.where(lambda case: case.masks.get("disc")))
         found = library.where(lambda case: library.disc(case) and case.source != "aptos")
-        self._found = Urn(found, [7 if case.labels.get("glaucoma") else 1 for case in found])
-        self._clear = Urn([case for case in found if is_clear(case)])
-        self._cupped = Urn(
+        self._found = Sampler(found, [7 if case.labels.get("glaucoma") else 1 for case in found])
+        self._clear = Sampler([case for case in found if is_clear(case)])
+        self._cupped = Sampler(
             library.where(lambda c: key(c) in CUPS and (library.disc(c) or c.masks.get("disc")))
         )
 
@@ -52,8 +52,8 @@ class _Discs:
         ]
         return mixture([(share, draw) for share, draw, possible in shares if possible])
 
-    def _given(self, urn: Urn[Case], random: Random, size: int) -> Example:
-        example = reframe_crop(random, self._library.load(urn(random)), size, zoom=0.95)
+    def _given(self, sampler: Sampler[Case], random: Random, size: int) -> Example:
+        example = reframe_crop(random, self._library.load(sampler(random)), size, zoom=0.95)
         example = self._without_echoes(example) if example.masks.get("disc") is not None else example
         if random.random() < 0.35:  # as coarse as a small photograph's: sharpness must not mean glaucoma
             side = int(log_uniform(random, 0.45, 1) * size)
@@ -68,8 +68,8 @@ class _Discs:
         central = (parts == parts[example.size // 2, example.size // 2]).view(np.uint8)
         return replace(example, masks={n: m if m is None else m * central for n, m in example.masks.items()})
 
-    def _cut(self, random: Random, urn: Urn[Case], size: int) -> Example:
-        case = urn(random)
+    def _cut(self, random: Random, sampler: Sampler[Case], size: int) -> Example:
+        case = sampler(random)
         example = self._library.load(case)
         centre, diameter = disc_circle(example)
         zoom = 2 / (diameter * self._crop)

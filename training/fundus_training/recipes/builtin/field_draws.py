@@ -11,10 +11,9 @@ import numpy as np
 from fundus_runtime.data.case import Case
 from fundus_training.augment import defects
 from fundus_training.augment.artefacts import shrink, with_artefacts
-from fundus_training.augment.camera import other_camera, outline, reframe, warp
+from fundus_training.augment.camera import other_camera, reframe
 from fundus_training.augment.lesions import graft, random_region, sprinkle
 from fundus_training.augment.not_retinas import not_a_retina
-from fundus_training.augment.tissue import tissue
 from fundus_training.example import Draw, Example, Random
 from fundus_training.recipes.builtin.balance import by_need, within_cameras
 from fundus_training.recipes.builtin.labels import (
@@ -30,15 +29,14 @@ from fundus_training.recipes.builtin.labels import (
 from fundus_training.recipes.builtin.library import DR_LESIONS, Library
 from fundus_training.recipes.builtin.relabelling import (
     absences,
-    disc_circle,
-    fovea,
+    narrowed,
     oedema_of,
     relabelled,
-    spoil,
-    spoil_macula,
+    spoiled,
+    wiped,
     without,
 )
-from fundus_training.sampling import Urn, balanced, mixture
+from fundus_training.samplers import Sampler, balanced, mixture
 
 # How often a healthy eye of each set hosts a made-up lesion or defect, against one of ODIR's.
 _HOST_WEIGHTS = {"eyepacs": 3, "mexico": 2.5, "idrid": 2, "otfid": 3, "jsiec": 6}
@@ -59,16 +57,16 @@ class _Fields:
         self._library, self._pictures = library, pictures
         where = library.where
         clear = where(is_clear)
-        self._scars = Urn(where(lambda case: case.masks.get("toxoplasmosis")))
-        self._healthy_children = Urn(where(lambda case: case.source == "otfid" and case.normal))
-        self._outlined = Urn(where(lambda case: all(case.masks.get(name) for name in DR_LESIONS)))
+        self._scars = Sampler(where(lambda case: case.masks.get("toxoplasmosis")))
+        self._healthy_children = Sampler(where(lambda case: case.source == "otfid" and case.normal))
+        self._outlined = Sampler(where(lambda case: all(case.masks.get(name) for name in DR_LESIONS)))
         self._normal = self._across_cameras([c for c in clear if library.labels(c).get(CATCH_ALL) is False])
         self._clear = self._across_cameras(clear)
-        self._aimed = Urn([case for case in clear if case.source != "otfid" and library.disc(case)])
+        self._aimed = Sampler([case for case in clear if case.source != "otfid" and library.disc(case)])
 
     @staticmethod
-    def _across_cameras(cases: Sequence[Case]) -> Urn[Case]:
-        return Urn(cases, [_HOST_WEIGHTS.get(case.source, 1) for case in cases])
+    def _across_cameras(cases: Sequence[Case]) -> Sampler[Case]:
+        return Sampler(cases, [_HOST_WEIGHTS.get(case.source, 1) for case in cases])
 
     def draws(self) -> dict[str, Draw]:
         """Those for which there are photographs."""
@@ -81,13 +79,13 @@ class _Fields:
             "odir": by_need(of("odir")),
             "eyepacs": within_cameras(of("eyepacs")),
             "aptos": within_cameras(of("aptos")),
-            "mexico": Urn([case for case in of("mexico") if not is_unfit(case)]),
+            "mexico": Sampler([case for case in of("mexico") if not is_unfit(case)]),
             "idrid": balanced(of("idrid"), 0.3),
             "otfid": balanced(of("otfid"), 0.3),
             "jsiec": balanced(of("jsiec"), 0.5),
-            "jsiec_healthy": Urn([case for case in of("jsiec") if case.normal]),
+            "jsiec_healthy": Sampler([case for case in of("jsiec") if case.normal]),
             "outlined": self._outlined,
-            "cataracts": Urn(where(lambda case: case.labels.get("cataract"))),
+            "cataracts": Sampler(where(lambda case: case.labels.get("cataract"))),
         }
         unfit = self._across_cameras(where(is_unfit))
         made: list[tuple[str, Draw, object]] = [
@@ -101,15 +99,17 @@ class _Fields:
             ("wiped", self._wiped, self._clear),
             ("not_retinas", lambda random, size: not_a_retina(random, self._pictures, size), True),
         ]
-        draws: dict[str, Draw] = {name: partial(self._real, urn) for name, urn in real.items() if urn}
+        draws: dict[str, Draw] = {
+            name: partial(self._real, sampler) for name, sampler in real.items() if sampler
+        }
         return draws | {name: draw for name, draw, possible in made if possible}
 
-    def _real(self, urn: Urn[Case], random: Random, size: int) -> Example:
-        return _photographed(random, self._control(random, self._framed(random, urn, size)))
+    def _real(self, sampler: Sampler[Case], random: Random, size: int) -> Example:
+        return _photographed(random, self._control(random, self._framed(random, sampler, size)))
 
-    def _unfit(self, urn: Urn[Case], random: Random, size: int) -> Example:
+    def _unfit(self, sampler: Sampler[Case], random: Random, size: int) -> Example:
         """Left as dark as it is, since another exposure could make it gradable."""
-        return with_artefacts(random, self._framed(random, urn, size))
+        return with_artefacts(random, self._framed(random, sampler, size))
 
     def _tiny(self, random: Random, size: int) -> Example:
         """As coarse as APTOS's copies, so that coarseness does not stand for that set's labels."""
@@ -117,21 +117,16 @@ class _Fields:
         return other_camera(random, without(example, *QUALITY))
 
     def _spoiled(self, random: Random, size: int) -> Example:
-        example = _photographed(random, self._framed(random, self._clear, size))
-        return (spoil_macula if random.random() < 0.35 else spoil)(random, example)
+        return spoiled(random, _photographed(random, self._framed(random, self._clear, size)))
 
     def _wiped(self, random: Random, size: int) -> Example:
-        """A retina's colours and light on other tissue, so that only a disc or vessels tell them apart."""
-        example = self._framed(random, self._clear, size)
-        coarse = cv2.resize(example.pixels, (48, 48), interpolation=cv2.INTER_AREA)
-        ground = cv2.resize(cv2.blur(cv2.medianBlur(coarse, 15), (5, 5)), (size, size))
-        labels = {"retina": 0.0, "vessels": 0.0}
-        return other_camera(
-            random, Example(tissue(random, size, ground), example.inside, labels, {"disc": None})
-        )
+        return wiped(random, self._framed(random, self._clear, size))
 
-    def _framed(self, random: Random, urn: Urn[Case], size: int) -> Example:
-        return reframe(random, self._library.load(urn(random)), size)
+    def _narrowed(self, random: Random, size: int) -> Example:
+        return narrowed(random, self._library.load(self._aimed(random)), size)
+
+    def _framed(self, random: Random, sampler: Sampler[Case], size: int) -> Example:
+        return reframe(random, self._library.load(sampler(random)), size)
 
     def _control(self, random: Random, example: Example) -> Example:
         """Now and then, a healthy patch from the toxoplasmosis cameras in an eye with no disease."""
@@ -176,35 +171,3 @@ class _Fields:
         clear = self._framed(random, self._normal, size)
         hazy = replace(absences(defects.haze(random, clear)), masks=clear.masks)
         return other_camera(random, relabelled(hazy, retina=1.0, cataract=1.0, hazy=1.0, glare=0.0))
-
-    def _narrowed(self, random: Random, size: int) -> Example:
-        """A narrower field or a square crop, which either has both landmarks or clearly misses one."""
-        example = self._library.load(self._aimed(random))
-        landmarks = disc_circle(example)[0], fovea(example)
-        missing, square = random.random() < 0.5, random.random() < 0.3
-        for _ in range(60 if example.nasal else 0):
-            radius = random.uniform(0.35, 0.7 if square else 0.85)
-            room = 0.98 - radius * (1.41 if square else 1)
-            centre = random.uniform(-1, 1, 2) * room
-            norm = np.inf if square else 2
-            beyond = max(np.linalg.norm(point - centre, norm) - radius for point in landmarks)
-            if np.hypot(*centre) <= room and (beyond > 0.1 if missing else beyond < -0.06):
-                narrow = warp(
-                    example,
-                    size,
-                    zoom=1 / radius,
-                    centre=(centre[0], centre[1]),
-                    angle=90 * int(random.integers(4)),
-                    mirror=random.random() < 0.5,
-                )
-                narrow = replace(
-                    narrow,
-                    labels=absences(example).labels,
-                    nasal=None if missing else narrow.nasal,
-                    inside=narrow.inside if square else narrow.inside & outline(random, size),
-                )
-                sound = dict.fromkeys(("too_dark", "glare", "covered"), 0.0)
-                return other_camera(
-                    random, relabelled(narrow, retina=1.0, vessels=1.0, off_centre=float(missing), **sound)
-                )
-        return other_camera(random, reframe(random, example, size))

@@ -1,34 +1,34 @@
 """The recipe of the built-in model. docs/model.md explains its choices."""
 
 import hashlib
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from fundus_runtime.bundle import Bundle
-from fundus_runtime.data.case import Case
+from fundus_runtime.data.case import Case, Part
 from fundus_runtime.errors import RunError
-from fundus_runtime.evaluation.observe import Observation, as_predictions
+from fundus_runtime.evaluation.predictions import Predictions
 from fundus_runtime.manifest import Manifest, Mask, Signal
+from fundus_runtime.signals import readout, signal_for
+from fundus_training import fitting
 from fundus_training.augment.defects import DEFECTS
 from fundus_training.augment.not_retinas import find_pictures
-from fundus_training.design import Design, Head
-from fundus_training.example import RIGHT_EYE, Draw, to_batch
-from fundus_training.fitting import Phase, fit
-from fundus_training.pruning import prune
-from fundus_training.recipes.builtin.card import CARD
+from fundus_training.cross_validation import Fold
+from fundus_training.example import RIGHT_EYE, Draw, sample_pixels
+from fundus_training.models.pruning import prune
+from fundus_training.options import Options
 from fundus_training.recipes.builtin.disc_draws import disc_draw
 from fundus_training.recipes.builtin.field_draws import field_draw
 from fundus_training.recipes.builtin.gate import with_gate
 from fundus_training.recipes.builtin.labels import CATCH_ALL, DISEASES, MILD, QUALITY, REFERABLE, SEVERE
 from fundus_training.recipes.builtin.library import DR_LESIONS, Library
 from fundus_training.recipes.builtin.rounds import DISC_PHASES, FIELD_ROUNDS, WIDTHS, Round
+from fundus_training.recipes.builtin.sets import read_sets
 from fundus_training.recipes.builtin.survey import survey
 from fundus_training.recipes.builtin.thresholds import with_referral_thresholds
-from fundus_training.run import Plan, Run, Settings
-from fundus_training.signals import readout, signal_for
+from fundus_training.run import Data, Plan, Run, Settings
+from fundus_training.spec import Head, ModelSpec
 from fundus_training.weights import Weights, load_weights, save_weights
 
 # The SHA-256 of the starting weights: the built-in model of version 0.1.0.
@@ -42,7 +42,7 @@ _LOSS_WEIGHTS |= dict.fromkeys((*DEFECTS, "hazy", "off_centre", "vessels", RIGHT
 _MARKS = {"toxoplasmosis": ("toxoplasmosis",)} | dict.fromkeys((MILD, REFERABLE), DR_LESIONS)
 _PRUNING_BATCHES = 48
 
-FUNDUS = Design(
+FUNDUS = ModelSpec(
     "fundus",
     (
         *(
@@ -54,7 +54,7 @@ FUNDUS = Design(
         Head("disc", "mask", 0.5),
     ),
 )
-DISC = Design(
+DISC = ModelSpec(
     "disc",
     (
         Head("retina"),
@@ -65,18 +65,26 @@ DISC = Design(
     ),
     size=160,
     view="disc",
-    stages=5,
+    depth=4,
     features=256,
-    steps=(),
+    preprocess=(),
 )
 
 
-def plan(settings: Settings, cases: Sequence[Case]) -> Plan:
-    for design in (FUNDUS, DISC):
-        _starting_weights(settings, design)
+def read_cases(data: Data, settings: Settings, folder: Path) -> list[Case]:
+    options = settings.options
+    if settings.only or settings.own_loss or options != Options(size=options.size, start=options.start):
+        raise RunError(
+            "The builtin recipe makes its own choices. Of a network's options, it takes size and start."
+        )
+    for spec in (FUNDUS, DISC):
+        _starting_weights(settings, spec)
+    return read_sets(data.paths.get(None, []), folder / "cache")
 
+
+def plan(folder: Path, settings: Settings, parts: dict[Part, list[Case]], method: None) -> Run:
     def networks(label: str) -> list[str]:
-        return [design.name for design in (FUNDUS, DISC) if label in design.scores]
+        return [spec.name for spec in (FUNDUS, DISC) if label in spec.scores]
 
     signals = [
         Signal(
@@ -96,13 +104,14 @@ def plan(settings: Settings, cases: Sequence[Case]) -> Plan:
         Mask("disc", ("disc", "fundus")),
         Mask("cup", ("disc",)),
     )
-    return Plan((replace(FUNDUS, size=settings.size or FUNDUS.size), DISC), tuple(signals), masks, 512, CARD)
+    specs = replace(FUNDUS, size=settings.options.size or FUNDUS.size), DISC
+    return Run(folder, settings, parts, Plan(specs, tuple(signals), masks, 512))
 
 
-def _starting_weights(settings: Settings, design: Design) -> Weights:
+def _starting_weights(settings: Settings, spec: ModelSpec) -> Weights:
     """Later weights have learned from photographs that the first rounds leave out, so no others will do."""
-    file = Path(settings.start, f"{design.view}.npz")
-    if not file.is_file() or hashlib.sha256(file.read_bytes()).hexdigest() != STARTING_WEIGHTS[design.view]:
+    file = Path(settings.options.start, f"{spec.view}.npz")
+    if not file.is_file() or hashlib.sha256(file.read_bytes()).hexdigest() != STARTING_WEIGHTS[spec.view]:
         raise RunError(
             f"The builtin recipe starts from the weights of version 0.1.0, and {file} is not one of them. "
             "Give their folder as --start: docs/model.md says how to get them."
@@ -110,46 +119,43 @@ def _starting_weights(settings: Settings, design: Design) -> Weights:
     return load_weights(file)
 
 
-def draw(
-    run: Run, design: Design, cases: Sequence[Case], work: Path, round_: Round = FIELD_ROUNDS[-1]
-) -> Draw:
-    size, start = run.plan.designs[0].size, _starting_weights(run.settings, FUNDUS)
-    sightings = survey(cases, run.cache, start, size, work / "survey.json")
-    library = Library([c for c in cases if not any(map(c.labels.get, round_.left_out))], run.cache, sightings)
+def draw(run: Run, spec: ModelSpec, fold: Fold, round_: Round = FIELD_ROUNDS[-1]) -> Draw:
+    size, start = run.plan.specs[0].size, _starting_weights(run.settings, FUNDUS)
+    sightings = survey(fold.train, run.cache, start, size, fold.work / "survey.json")
+    cases = [case for case in fold.train if not any(map(case.labels.get, round_.left_out))]
+    library = Library(cases, run.cache, sightings)
     pictures = find_pictures([Path(folder) for folder in run.settings.not_retinas])
-    if design.view == "disc":
+    if spec.view == "disc":
         return disc_draw(library, pictures, Manifest.disc_crop)
     return field_draw(library, pictures, round_.shares)
 
 
-def train(run: Run, design: Design, cases: Sequence[Case], validation: Sequence[Case], work: Path) -> Weights:
+def fit(run: Run, spec: ModelSpec, fold: Fold) -> Weights:
     """The schedule is fixed, and does not look at validation."""
 
-    def scaled(phase: Phase) -> Phase:
-        return replace(phase, schedule=phase.schedule.scaled(run.settings.budget))
+    def through(phases: list[fitting.Phase], weights: Weights, examples: Draw) -> Weights:
+        phases = [replace(phase, schedule=phase.schedule.scaled(run.settings.budget)) for phase in phases]
+        return fitting.fit(spec, weights, phases, examples, fold.work, run.settings.seed, None, run.callback)
 
-    weights, seed = _starting_weights(run.settings, design), run.settings.seed
-    if design.view == "disc":
-        return fit(design, weights, [*map(scaled, DISC_PHASES)], draw(run, design, cases, work), work, seed)
-    weights, phases = _pruned(run, design, weights, cases, work), []
+    weights = _starting_weights(run.settings, spec)
+    if spec.view == "disc":
+        return through([*DISC_PHASES], weights, draw(run, spec, fold))
+    weights, phases = _pruned(run, spec, weights, fold), []
     for round_ in FIELD_ROUNDS:
-        phases.append(scaled(round_.phase))
-        weights = fit(design, weights, phases, draw(run, design, cases, work, round_), work, seed)
+        phases.append(round_.phase)
+        weights = through(phases, weights, draw(run, spec, fold, round_))
     return weights
 
 
-def _pruned(run: Run, design: Design, weights: Weights, cases: Sequence[Case], work: Path) -> Weights:
-    file = work / f"{design.name}-pruned.npz"
+def _pruned(run: Run, spec: ModelSpec, weights: Weights, fold: Fold) -> Weights:
+    file = fold.work / f"{spec.name}-pruned.npz"
     if not file.exists():
-        examples, random = draw(run, design, cases, work, FIELD_ROUNDS[0]), np.random.default_rng(0)
+        examples, random = draw(run, spec, fold, FIELD_ROUNDS[0]), np.random.default_rng(0)
         count = max(4, round(_PRUNING_BATCHES * min(1.0, run.settings.budget)))
-        batches = (
-            to_batch([examples(random, design.size) for _ in range(4)], design)[0] for _ in range(count)
-        )
-        save_weights(prune(design, weights, WIDTHS, batches), file)
+        batches = (sample_pixels(spec, examples, random, 4) for _ in range(count))
+        save_weights(prune(spec, weights, WIDTHS, batches), file)
     return load_weights(file)
 
 
-def settle(run: Run, bundle: Bundle, observations: Sequence[Observation]) -> Manifest:
-    validation = as_predictions(bundle.manifest, observations)
+def calibrate(run: Run, validation: Predictions) -> Manifest:
     return with_referral_thresholds(validation.under(with_gate(validation)))

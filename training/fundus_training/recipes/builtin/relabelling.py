@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 
 from fundus_training.augment import defects
+from fundus_training.augment.camera import other_camera, outline, reframe, warp
+from fundus_training.augment.tissue import tissue
 from fundus_training.example import Example, Random
 from fundus_training.recipes.builtin.labels import DISEASES
 
@@ -70,3 +72,39 @@ def oedema_of(example: Example) -> dict[str, float]:
     away = np.linalg.norm(points.reshape(-1, 2) * 2 / example.size - 1 - fovea(example), axis=1)
     near, far = (np.count_nonzero(away < discs * disc_circle(example)[1]) for discs in (0.9, 1.7))
     return {"macular_oedema": 1.0} if near > 12 else {} if far else {"macular_oedema": 0.0}
+
+
+def spoiled(random: Random, example: Example) -> Example:
+    return (spoil_macula if random.random() < 0.35 else spoil)(random, example)
+
+
+def wiped(random: Random, example: Example) -> Example:
+    """A retina's colours and light on other tissue, so that only a disc or vessels tell them apart."""
+    coarse, size = cv2.resize(example.pixels, (48, 48), interpolation=cv2.INTER_AREA), example.size
+    ground = cv2.resize(cv2.blur(cv2.medianBlur(coarse, 15), (5, 5)), (size, size))
+    labels = {"retina": 0.0, "vessels": 0.0}
+    return other_camera(random, Example(tissue(random, size, ground), example.inside, labels, {"disc": None}))
+
+
+def narrowed(random: Random, example: Example, size: int) -> Example:
+    """A narrower field or a square crop, which either has both landmarks or clearly misses one."""
+    landmarks = disc_circle(example)[0], fovea(example)
+    missing, square = random.random() < 0.5, random.random() < 0.3
+    for _ in range(60 if example.nasal else 0):
+        radius = random.uniform(0.35, 0.7 if square else 0.85)
+        room = 0.98 - radius * (1.41 if square else 1)
+        centre = random.uniform(-1, 1, 2) * room
+        norm = np.inf if square else 2
+        beyond = max(np.linalg.norm(point - centre, norm) - radius for point in landmarks)
+        if np.hypot(*centre) <= room and (beyond > 0.1 if missing else beyond < -0.06):
+            angle, mirror = 90 * int(random.integers(4)), random.random() < 0.5
+            crop = warp(
+                example, size, zoom=1 / radius, centre=(centre[0], centre[1]), angle=angle, mirror=mirror
+            )
+            inside = crop.inside if square else crop.inside & outline(random, size)
+            labels = {"retina": 1.0, "vessels": 1.0, "off_centre": float(missing), **absences(example).labels}
+            labels |= dict.fromkeys(("too_dark", "glare", "covered"), 0.0)
+            return other_camera(
+                random, replace(crop, labels=labels, nasal=None if missing else crop.nasal, inside=inside)
+            )
+    return other_camera(random, reframe(random, example, size))

@@ -64,9 +64,9 @@ SHARES = {
 }
 
 
-def _phase(steps: int, rate: float, last_rate: float, frozen: int = 3, twins: int = 1) -> Phase:
+def _phase(steps: int, rate: float, last_rate: float, frozen: int = 3, copies: int = 1) -> Phase:
     schedule = Schedule(steps, rate, last_rate, weight_decay=0.05, averaged=0.15)
-    return Phase(schedule, frozen=frozen, mask_gain=4, twins=twins)
+    return Phase(schedule, frozen=frozen, mask_gain=4, copies=copies)
 
 
 FIELD_ROUNDS = (
@@ -74,5 +74,5 @@ FIELD_ROUNDS = (
     Round(_phase(3500, 7e-4, 5e-4), SHARES, UNSEEN_DIAGNOSES),
 )
 DISC_PHASES = (
-    Phase(Schedule(4000, 7e-4, 5e-5, weight_decay=0.05, averaged=0.2), frozen=1, mask_gain=5, twins=1),
+    Phase(Schedule(4000, 7e-4, 5e-5, weight_decay=0.05, averaged=0.2), frozen=1, mask_gain=5, copies=1),
 )

@@ -12,10 +12,10 @@ from fundus_runtime.data.case import Case
 from fundus_runtime.progress import progress_bar
 from fundus_training.augment.camera import warp
 from fundus_training.cache import Cache
-from fundus_training.design import Design, Head
-from fundus_training.fitting import predict
+from fundus_training.fitting import infer
 from fundus_training.recipes.builtin.sets import key
 from fundus_training.run import write_json
+from fundus_training.spec import Head, ModelSpec
 from fundus_training.weights import Weights
 
 # OpenCV's ellipse in a cached frame: centre x and y, both full axes, angle.
@@ -45,10 +45,10 @@ def survey(
     """By `key`, for the whole photographs. It is kept in `file`."""
     seen = json.loads(file.read_bytes()) if file.exists() else {}
     if new := [case for case in cases if case.view == "field" and key(case) not in seen]:
-        design = Design("survey", (*map(Head, SURVEYED), Head("disc", "mask")), size)
+        spec = ModelSpec("survey", (*map(Head, SURVEYED), Head("disc", "mask")), size)
         frames = (warp(cache.load(case), size) for case in new)
         with progress_bar("Finding discs", len(new)) as advance:
-            for case, outputs in zip(new, predict(design, weights, frames), strict=True):
+            for case, outputs in zip(new, infer(spec, weights, frames), strict=True):
                 logits = dict(zip(SURVEYED, np.round(outputs["scores"].tolist(), 2).tolist(), strict=True))
                 seen[key(case)] = asdict(Sighting(logits, _disc(outputs["masks"][..., 0], cache.size)))
                 advance()

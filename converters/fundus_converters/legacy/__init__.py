@@ -1,1 +1,0 @@
-"""What `export.py` uses until it moves to the sdk."""

@@ -1,0 +1,1 @@
+"""Training and export: where the runtime, `fundus_training` and `fundus_converters` meet."""

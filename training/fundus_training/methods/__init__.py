@@ -1,1 +1,0 @@
-"""Published methods and users' own: members built from shared parts, fused, and distilled on export."""

@@ -1,0 +1,1 @@
+"""A recipe file's members, trained from the shared parts and fused into a teacher."""
