@@ -7,6 +7,7 @@ from typing import Any
 
 from fundus_converters.pack import inherit_card, with_test_vectors
 from fundus_converters.parity import FLOAT, ParityError, ParityReport, check_parity, screen_variants
+from fundus_runtime.backends import open_session
 from fundus_runtime.bundle import Bundle
 from fundus_runtime.data import Case
 from fundus_runtime.evaluation.predictions import Predictions, predict
@@ -64,19 +65,17 @@ def finish(
         ParityError: A format does not keep the float model's answers.
     """
     shipped = {
-        method if kind == "tflite" else f"{method} (ONNX)": Screener(bundle, _BACKENDS[kind])
+        method if kind == "tflite" else f"{method} (ONNX)": (bundle, _BACKENDS[kind])
         for kind in bundle.formats
     }
-    unjudged = {name: Screener(variant) for name, variant in {FLOAT: reference, **(others or {})}.items()}
+    unjudged = {name: (variant, "auto") for name, variant in {FLOAT: reference, **(others or {})}.items()}
     screened = screen_variants(unjudged | shipped, _screenable(bundle.manifest, validation), own)
     first = next(iter(shipped))
     manifest = calibrate(screened.predictions[first])
     report = check_parity(screened, manifest, list(shipped))
     if "tflite" in bundle.formats:
-        with shipped[first].sessions() as sessions:
-            report = replace(
-                report, outside_xnnpack={name: sessions[name].fallback_operators() for name in own}
-            )
+        outside = {name: open_session(bundle, name, "litert", 1).fallback_operators() for name in own}
+        report = replace(report, outside_xnnpack=outside)
     if report.failures:
         raise ParityError(report)
 

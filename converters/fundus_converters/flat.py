@@ -18,6 +18,8 @@ KEEP_FLOAT = b"float/"
 KERNEL_OPERATORS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
 # These give their input's values in another arrangement.
 REARRANGING = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE")
+# The options of a 1 × 1 convolution, for `FlatModel.add`.
+POINTWISE = {"table": "Conv2DOptions", "strideH": 1, "strideW": 1, "padding": schema.Padding.VALID}
 
 _KINDS = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
 _ACTIVATIONS = {code: name for name, code in vars(schema.ActivationFunctionType).items() if name.isupper()}
@@ -71,10 +73,12 @@ class FlatModel:
     def dtype(self, tensor: int) -> np.dtype:
         return _DTYPES.get(self.tensors[tensor].type, np.dtype(object))
 
-    def is_quantized(self, tensor: int) -> bool:
+    def quantization(self, tensor: int) -> tuple[float, int] | None:
+        """An integer tensor's scale and zero point (its first channel's); None if it has none."""
         parameters = self.tensors[tensor].quantization
-        scaled = parameters is not None and parameters.scale is not None and len(parameters.scale) > 0
-        return scaled and self.dtype(tensor).kind in "iu"
+        if self.dtype(tensor).kind not in "iu" or parameters is None or not np.any(parameters.scale):
+            return None
+        return float(parameters.scale[0]), int(parameters.zeroPoint[0])
 
     def constant(self, tensor: int) -> np.ndarray | None:
         """None for a tensor that is computed, sparse or absent."""
@@ -146,11 +150,6 @@ class FlatModel:
             vars(operator.builtinOptions).update(options)
         self.operators.insert(len(self.operators) if at is None else at, operator)
         return output
-
-    def add_pointwise(self, inputs: Sequence[int], output: int, at: int | None = None, **options: Any) -> int:
-        """Add a 1 × 1 convolution of a picture, a kernel and a bias."""
-        options |= {"strideH": 1, "strideW": 1, "padding": schema.Padding.VALID}
-        return self.add("CONV_2D", inputs, output, at, table="Conv2DOptions", **options)
 
     def redirect(self, old: int, new: int) -> None:
         """Have everything that reads one tensor read another."""

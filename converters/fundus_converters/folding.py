@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fundus_converters.flat import KERNEL_OPERATORS, FlatModel, Operator, fused_activation
+from fundus_converters.flat import KERNEL_OPERATORS, POINTWISE, FlatModel, Operator, fused_activation
 from fundus_converters.framework import schema
 
 
@@ -14,6 +14,35 @@ def simplify(flat: FlatModel) -> None:
         for operator in layers:
             fold(flat, operator)
     flat.prune()
+
+
+def fix_shapes(flat: FlatModel, shape: tuple[int, ...]) -> None:
+    """Give the input this shape, and make constants of all that a graph for any size computes from it."""
+    [source] = flat.inputs.values()
+    if any(
+        tensor.shapeSignature is not None and min(tensor.shapeSignature, default=0) < 0
+        for tensor in flat.tensors
+    ):
+        computed = [
+            tensor
+            for operator in flat.operators
+            for tensor in operator.outputs
+            if flat.dtype(tensor).kind != "O"
+        ]
+        values = dict(
+            zip(computed, flat.tap(computed).infer([np.zeros(shape, flat.dtype(source))]), strict=True)
+        )
+        for tensor, value in values.items():
+            flat.tensors[tensor].shape = list(value.shape)
+        for operator in list(flat.operators):
+            known = all(flat.constant(tensor) is not None for tensor in operator.inputs if tensor >= 0)
+            if flat.kind(operator) == "SHAPE" or (known and flat.kind(operator) != "DEQUANTIZE"):
+                flat.operators.remove(operator)
+                for tensor in operator.outputs:
+                    flat.set_constant(tensor, values[tensor])
+    flat.tensors[source].shape = list(shape)
+    for tensor in flat.tensors:
+        tensor.shapeSignature = None
 
 
 def has_weights(flat: FlatModel, operator: Operator) -> bool:
@@ -49,13 +78,13 @@ def _widen_weights(flat: FlatModel) -> None:
             flat.redirect(operator.outputs[0], flat.add_constant(_real_values(flat, operator.inputs[0])))
         elif flat.kind(operator) in KERNEL_OPERATORS and operator.inputs[0] in activations:
             kernel = operator.inputs[1]
-            if flat.is_quantized(kernel) and flat.constant(kernel) is not None:
+            if flat.quantization(kernel) and flat.constant(kernel) is not None:
                 operator.inputs[1] = flat.add_constant(_real_values(flat, kernel))
 
 
 def _real_values(flat: FlatModel, tensor: int) -> np.ndarray:
     values = flat.values(tensor).astype(np.float32)
-    if not flat.is_quantized(tensor):
+    if not flat.quantization(tensor):
         return values
     parameters = flat.tensors[tensor].quantization
     along = [-1 if axis == parameters.quantizedDimension else 1 for axis in range(values.ndim)]
@@ -70,7 +99,7 @@ def _as_convolution(flat: FlatModel, operator: Operator) -> Operator:
     if flat.kind(operator) == "FULLY_CONNECTED" and on_picture:
         place, activation = flat.operators.index(operator), operator.builtinOptions.fusedActivationFunction
         flat.operators.remove(operator)
-        flat.add_pointwise([source], target, place, fusedActivationFunction=activation)
+        flat.add("CONV_2D", [source], target, place, fusedActivationFunction=activation, **POINTWISE)
         operator, kernel = flat.operators[place], kernel[:, None, None]
     set_weights(flat, operator, kernel, bias)
     return operator

@@ -1,9 +1,16 @@
 """The ways to quantize, and what each gives."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+
+import numpy as np
 
 from fundus_converters.errors import ConversionError
 
+# Gives one input of a network, as RGB bytes.
+Draw = Callable[[np.random.Generator], np.ndarray]
+
+RANGE_PICTURES = 96  # on which activations' ranges are measured
 # Each method's precision.
 METHODS = {"qat": "int8", "post-training": "int8", "float16": "float16", "float32": "float32"}
 
@@ -14,7 +21,7 @@ class Quantized:
 
     Attributes:
         content: The file's bytes.
-        method: A key of METHODS.
+        method: A key of METHODS, or "as given" for a network that came as int8.
         note: Why it is not the method that is usual, or else empty.
     """
 
@@ -24,7 +31,7 @@ class Quantized:
 
     @property
     def precision(self) -> str:
-        return METHODS[self.method]
+        return METHODS.get(self.method, "int8")
 
 
 def check_method(method: str) -> None:

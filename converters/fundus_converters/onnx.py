@@ -11,7 +11,9 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from fundus_runtime.errors import RunError
+from fundus_converters.errors import ConversionError
+from fundus_converters.framework import flatbuffer_utils
+from fundus_runtime.desktop import without_chatter
 
 _OPSET = 13  # the first with a scale for each channel, and old enough for JetPack's onnxruntime
 _QUANTIZERS = ("QuantizeLinear", "DequantizeLinear")
@@ -27,10 +29,8 @@ def to_onnx(tflite: bytes) -> bytes:
         tflite: The .tflite file's bytes. It may be float, int8 or a mixture.
 
     Raises:
-        RunError: The network has an operator that cannot be converted.
+        ConversionError: The network has an operator that cannot be converted.
     """
-    from tensorflow.lite.tools import flatbuffer_utils
-
     flat = flatbuffer_utils.convert_bytearray_to_object(tflite)
     _name_tensors(flat)
     model = _convert(flatbuffer_utils.convert_object_to_bytearray(flat))
@@ -47,7 +47,7 @@ def to_onnx(tflite: bytes) -> bytes:
     try:
         onnx.checker.check_model(model, full_check=True)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
-        raise RunError(f"The network cannot be converted to ONNX: {error}") from error
+        raise ConversionError(f"The network cannot be converted to ONNX: {error}") from error
     return model.SerializeToString()
 
 
@@ -59,7 +59,9 @@ def _name_tensors(flat: Any) -> None:
         [signature] = flat.signatureDefs
         names |= {end.tensorIndex: end.name for end in (*signature.inputs, *signature.outputs)}
     if not all(names.values()) or len(set(names.values())) < len(names):
-        raise RunError("The network cannot be converted to ONNX: its inputs and outputs need distinct names.")
+        raise ConversionError(
+            "The network cannot be converted to ONNX: its inputs and outputs need distinct names."
+        )
     for part, subgraph in enumerate(flat.subgraphs):
         for index, tensor in enumerate(subgraph.tensors):
             tensor.name = names[index].decode() if subgraph is main and index in names else f"t{part}_{index}"
@@ -68,17 +70,19 @@ def _name_tensors(flat: Any) -> None:
 def _convert(tflite: bytes) -> onnx.ModelProto:
     import tf2onnx
 
-    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(), without_chatter():
         warnings.simplefilter("ignore")  # tf2onnx's own use of a deprecated interpreter
         source = Path(folder, "network.tflite")
         source.write_bytes(tflite)
         try:
             model = tf2onnx.convert.from_tflite(str(source), opset=_OPSET)[0]
         except Exception as error:  # tf2onnx's errors share no narrower class
-            raise RunError(f"The network cannot be converted to ONNX: {error}") from error
+            raise ConversionError(f"The network cannot be converted to ONNX: {error}") from error
     # tf2onnx only logs an operator that it cannot convert, and leaves it in the graph.
     if unknown := {node.op_type for node in model.graph.node if not onnx.defs.has(node.op_type, node.domain)}:
-        raise RunError(f"The network cannot be converted to ONNX, which lacks {', '.join(sorted(unknown))}.")
+        raise ConversionError(
+            f"The network cannot be converted to ONNX, which lacks {', '.join(sorted(unknown))}."
+        )
     return model
 
 

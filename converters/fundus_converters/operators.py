@@ -89,7 +89,6 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "RESIZE_NEAREST_NEIGHBOR": _resizing(tf.compat.v1.image.resize_nearest_neighbor),
     "CONCATENATION": lambda options, *parts: tf.concat(parts, options.axis),
     "LEAKY_RELU": lambda options, x: tf.nn.leaky_relu(x, options.alpha),
-    "PRELU": lambda options, x, slope: tf.nn.relu(x) - slope * tf.nn.relu(-x),
     "SOFTMAX": lambda options, x: tf.nn.softmax(options.beta * x),
     "PADV2": lambda options, x, amounts, value: tf.pad(x, amounts, constant_values=np.ravel(value)[0]),
     "STRIDED_SLICE": lambda o, x, *bounds: tf.strided_slice(
@@ -98,6 +97,9 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "ADD": _plain(tf.add),
     "SUB": _plain(tf.subtract),
     "MUL": _plain(tf.multiply),
+    "MINIMUM": _plain(tf.minimum),
+    "MAXIMUM": _plain(tf.maximum),
+    "NEG": _plain(tf.negative),
     "LOG": _plain(tf.math.log),
     "MEAN": _plain(tf.reduce_mean),
     "SUM": _plain(tf.reduce_sum),

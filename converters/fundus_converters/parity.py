@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from fundus_converters.errors import ConversionError
+from fundus_converters.sharing import shared_screeners
+from fundus_runtime.bundle import Bundle
 from fundus_runtime.data import Case
 from fundus_runtime.evaluation.metrics import auc
 from fundus_runtime.evaluation.predictions import Prediction, Predictions, prediction_of
@@ -16,7 +18,6 @@ from fundus_runtime.parallel import map_in_order
 from fundus_runtime.progress import progress_bar
 from fundus_runtime.reporting import Table, show
 from fundus_runtime.result import Result
-from fundus_runtime.screener import Screener
 
 FLOAT = "float"
 KEPT = 0.99  # of an AUC or a Dice
@@ -133,22 +134,23 @@ class Screened:
 
 
 def screen_variants(
-    variants: Mapping[str, Screener], cases: Sequence[Case], networks: Collection[str]
+    variants: Mapping[str, tuple[Bundle, str]], cases: Sequence[Case], networks: Collection[str]
 ) -> Screened:
     """Screen photographs with each variant of a model.
 
     Args:
-        variants: Screeners by name. The one named FLOAT is the reference.
+        variants: Each one's bundle and backend, by name. The one named FLOAT is the reference.
         cases: Validation photographs.
         networks: The names of the networks that differ among the variants.
     """
-    reference = variants[FLOAT]
+    screeners = shared_screeners(variants, networks)
+    reference = screeners[FLOAT]
     masks = [mask.name for mask in reference.manifest.masks if set(mask.networks) & set(networks)]
 
     def screen(case: Case) -> tuple[list[Prediction], np.ndarray]:
         results = {
             name: screener.try_screen(case.path, disc=case.view == "disc", eye=case.eye)
-            for name, screener in variants.items()
+            for name, screener in screeners.items()
         }
         areas = np.reshape([_mask_areas(mask, results) for mask in masks], (len(masks), len(variants), 2))
         return [prediction_of(case, result) for result in results.values()], areas
@@ -165,7 +167,7 @@ def screen_variants(
         frozenset(networks),
         {
             name: Predictions(screener.manifest, (row[index] for row in rows))
-            for index, (name, screener) in enumerate(variants.items())
+            for index, (name, screener) in enumerate(screeners.items())
         },
         {mask: dict(zip(variants, row, strict=True)) for mask, row in zip(masks, distances, strict=True)},
     )
@@ -183,10 +185,7 @@ def check_parity(screened: Screened, manifest: Manifest, shipped: Sequence[str])
         ConversionError: The converted networks read none of the photographs.
     """
     manifest = _without_kept_findings(manifest, screened.networks)
-    tables = {
-        name: Predictions(manifest, _with_same_gate(table, screened)).under(manifest)
-        for name, table in screened.predictions.items()
-    }
+    tables = {name: table.under(manifest) for name, table in screened.predictions.items()}
     own = [signal for signal in manifest.signals if signal.networks & screened.networks]
     rows = [row for signal in own if (row := _signal_row(signal.name, tables))]
     if any(row.is_read for row in tables[FLOAT]):
@@ -211,20 +210,6 @@ def _without_kept_findings(manifest: Manifest, networks: frozenset[str]) -> Mani
         or (signal.networks & networks and signal.of in {None, *findings})
     )
     return replace(manifest, signals=tuple(signals), masks=())
-
-
-def _with_same_gate(table: Predictions, screened: Screened) -> list[Prediction]:
-    """Backends round the built-in networks a little differently, which is not the conversion's doing."""
-    rows = []
-    for row, reference in zip(table, screened.predictions[FLOAT], strict=True):
-        scores = {
-            name: score
-            if name.partition("/")[0] in screened.networks
-            else reference.result.scores.get(name, score)
-            for name, score in row.result.scores.items()
-        }
-        rows.append(replace(row, result=replace(row.result, scores=scores)))
-    return rows
 
 
 def _signal_row(name: str, tables: Mapping[str, Predictions]) -> Row | None:

@@ -5,7 +5,7 @@ folded, and each tensor is one that LiteRT will round, whichever Keras or file t
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,11 @@ import numpy as np
 from fundus_converters.flat import FlatModel
 from fundus_converters.folding import channel_axis, has_weights, set_weights, weights
 from fundus_converters.framework import tf
+from fundus_converters.methods import Draw
 from fundus_converters.operators import apply
 from fundus_converters.ranges import Range
 from fundus_runtime.backends.litert import LiteRTSession
 from fundus_runtime.progress import progress_bar
-
-Draw = Callable[[np.random.Generator], np.ndarray]
 
 LOSS_WEIGHTS = {"scores": 1.0, "maps": 0.3, "masks": 3.0}
 BATCH = 8

@@ -9,16 +9,15 @@ from fundus_converters.errors import ConversionError
 from fundus_converters.flat import FlatModel
 from fundus_converters.folding import has_weights
 from fundus_converters.framework import schema, tf
-from fundus_converters.methods import METHODS, Quantized, check_method
+from fundus_converters.methods import METHODS, RANGE_PICTURES, Draw, Quantized, check_method
 from fundus_converters.operators import untrainable
-from fundus_converters.qat import Draw
 from fundus_converters.ranges import Range, measure_ranges
 from fundus_runtime.backends.litert import LiteRTSession
 from fundus_runtime.desktop import without_chatter
 
 __all__ = ["METHODS", "Quantized", "quantize"]
 
-_RANGE_PICTURES, _HELD_PICTURES = 96, 48
+_HELD_PICTURES = 48
 
 
 def quantize(
@@ -68,7 +67,7 @@ def quantize(
     if obstacles and method == "qat":
         raise ConversionError(f"{note} Use --method post-training.")
     random = np.random.default_rng((seed, 0))
-    ranges = measure_ranges(flat, [draw(random) for _ in range(_RANGE_PICTURES)])
+    ranges = measure_ranges(flat, [draw(random) for _ in range(RANGE_PICTURES)])
     best = _to_int8(flat, ranges)
     if obstacles or method == "post-training":
         return Quantized(best, "post-training", note)
@@ -104,7 +103,7 @@ def _to_int8(flat: FlatModel, ranges: Mapping[int, Range]) -> bytes:
             f"TensorFlow cannot make the network int8 ({error}). Use --method float16."
         ) from error
     [pixels] = made.inputs.values()
-    if made.is_quantized(pixels) and not np.isclose(made.tensors[pixels].quantization.scale[0], 1):
+    if (taken := made.quantization(pixels)) and not np.isclose(taken[0], 1):
         raise ConversionError(
             "The network joins its pixels to larger values, so int8 cannot hold them. Use --method float16."
         )

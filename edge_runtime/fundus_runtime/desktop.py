@@ -8,15 +8,17 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# What TensorFlow's C++ writes whatever its log level: absl's notes, and its quantizer's settings.
+# What TensorFlow's C++ writes whatever its log level: absl's notes, LiteRT's, and its quantizer's.
 _CHATTER = re.compile(
-    rb"^(?:[IW]\d{4} [\d:.]+ .*|WARNING: All log messages before absl.*|fully_quantize: .*)\n", re.MULTILINE
+    rb"^(?:[IW]\d{4} [\d:.]+ |WARNING: All log messages|INFO: Created TensorFlow|fully_quantize: ).*\n",
+    re.MULTILINE,
 )
 
 
 def prepare_for_tensorflow() -> None:
     """Make TensorFlow quiet and fast. Call it before TensorFlow is imported."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("KERAS_BACKEND", "tensorflow")  # whatever ~/.keras/keras.json says
     if platform.machine() == "x86_64":
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # TensorFlow leaves it off without AVX-512
     if platform.libc_ver()[0] == "glibc":

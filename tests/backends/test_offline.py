@@ -32,6 +32,7 @@ COMMANDS = {
     "recipes": "fundus-edge recipes",
     "train": "fundus-edge train {clinic} --out {out} --size 64 --quick --budget 0.05 --no-match-eyes",
     "export": "fundus-edge export {train} --out {out} --method float16",
+    "convert": "fundus-edge convert {own} {clinic} --labels healthy,scar --scale 0..1 --out {out} --steps 1",
     "add-finding": "fundus-edge add-finding {eyes} --model {lenient} --out {out}",
     "calibrate": "fundus-edge calibrate {other_eyes} --sensitivity 0.5 --model {add-finding} --out {out}",
     "evaluate": "fundus-edge evaluate {other_eyes} --model {add-finding} --report {out}.html",
@@ -62,6 +63,16 @@ def run_offline(folder, *command):
     return json.loads(report.read_text()), files - HARMLESS_FILES
 
 
+def write_keras_model(path):
+    """It gives every photograph the same answer."""
+    from converters.models import KERAS
+
+    layers = KERAS[3].layers
+    pooled = [layers.Input((16, 16, 3)), layers.Conv2D(2, 3), layers.GlobalAveragePooling2D()]
+    KERAS[3].Sequential([*pooled, layers.Dense(2, "softmax", kernel_initializer="zeros")]).save(path)
+    return path
+
+
 @pytest.fixture(scope="module")
 def namespaces():
     try:
@@ -82,6 +93,7 @@ def run_row(namespaces, tmp_path_factory):
         "eyes": folder / "eyes",
         "other_eyes": folder / "other_eyes",
         "lenient": folder / "lenient.fundus",
+        "own": write_keras_model(folder / "own.keras"),
         "clinic": write_clinic(folder / "clinic"),
         "video": write_video(folder / "sweep.avi", [retina()] * 3),
     }

@@ -48,7 +48,8 @@ def write_cases(folder, count, classes=("healthy", "scar")):
 
 def draw(random, size=32):
     pixels = photograph(int(random.integers(16)), random.choice([None, *COLOURS]))[0]
-    return cv2.resize(pixels, (size, size), interpolation=cv2.INTER_AREA)
+    small = cv2.resize(pixels, (size, size), interpolation=cv2.INTER_AREA)
+    return (small * random.uniform(0.4, 1, 3)).astype(np.uint8)
 
 
 def scar_network(keras, gain=1.0):

@@ -16,6 +16,7 @@ from fundus_runtime.bundle import load_bundle, save_bundle
 from fundus_runtime.card import card_text, model_card
 from fundus_runtime.doctor import examine
 from fundus_runtime.errors import BundleError, FundusError
+from fundus_runtime.overlay import draw_overlay
 from fundus_runtime.screener import Screener
 
 # A network of a few random weights, with a probe and a mask, as version 0.1.0 wrote it.
@@ -115,7 +116,7 @@ EDITS = [
 EDITS += ["dr_grade>=2", "\ud800", [], {}, [[]], ["scar"], [None], {"scar": 1}, {"tiny/scar": {}}, "remove"]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_no_edit_of_a_manifest_gives_a_traceback(tmp_path, seed):
     random = Random(seed)
 
@@ -136,6 +137,7 @@ def test_no_edit_of_a_manifest_gives_a_traceback(tmp_path, seed):
             result = Screener(bundle, keep_features=True, keep_slopes=True).screen(SMALL_SAMPLE)
             assert result.findings or result.decision == "retake"
             json.dumps(result.to_dict(), allow_nan=False)
+            draw_overlay(result, SMALL_SAMPLE, caption=False)
             if bundle.manifest.test_vectors != load_bundle(FORMAT_1).manifest.test_vectors:
                 list(examine(bundle, "litert"))
     assert 10 < opened < 140

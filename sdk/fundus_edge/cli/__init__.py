@@ -14,6 +14,7 @@ _COMMANDS = {
     "train": "train:train",
     "recipes": "recipes:recipes",
     "export": "export:export",
+    "convert": "convert:convert",
     "evaluate": "evaluate:evaluate",
     "calibrate": "calibrate:calibrate",
     "add-finding": "add_finding:add_finding",
