@@ -6,6 +6,7 @@ from converters.scars import draw
 from fundus_converters import qat
 from fundus_converters.errors import ConversionError
 from fundus_converters.flat import FlatModel
+from fundus_converters.folding import simplify
 from fundus_converters.framework import tf
 from fundus_converters.onnx import to_onnx
 from fundus_converters.operators import OPERATORS, apply, untrainable
@@ -131,6 +132,7 @@ def test_each_operator_computes_what_litert_does_on_a_whole_batch():
         return {"all": tf.concat([tf.reshape(part, (1, -1)) for part in parts], 1)}
 
     flat, batch = convert_graph(trace(everything, (1, 8, 8, 3))), 4 * weights(2, 8, 8, 3)
+    simplify(flat)
     assert not untrainable(flat)
     assert OPERATORS.keys() - set(map(flat.kind, flat.operators)) <= {"SQUEEZE", "EXPAND_DIMS", "RELU_0_TO_1"}
     values = dict.fromkeys(flat.inputs.values(), tf.constant(batch))
