@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from fundus_converters.pack import pack as pack
     from fundus_converters.quantize import quantize as quantize
     from fundus_converters.tflite import to_tflite as to_tflite
+    from fundus_edge.converting import convert as convert
     from fundus_edge.patients import PatientResult as PatientResult
     from fundus_edge.patients import screen_patients as screen_patients
     from fundus_edge.training.export import export as export
@@ -65,6 +66,7 @@ _HOMES = {
     "calibrate": "fundus_runtime.evaluation.calibrate",
     "check_data": "fundus_runtime.data.check",
     "compute_metrics": "fundus_runtime.evaluation.summary",
+    "convert": "fundus_edge.converting",
     "create_model": "fundus_training.models",
     "draw_overlay": "fundus_runtime.overlay",
     "evaluate": "fundus_runtime.evaluation.evaluate",

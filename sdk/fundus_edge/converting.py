@@ -20,6 +20,7 @@ from fundus_converters.methods import Quantized, check_method
 from fundus_converters.pack import check_names, pack
 from fundus_converters.parity import ParityError, ParityReport
 from fundus_runtime.bundle import Bundle, network_file, save_bundle
+from fundus_runtime.credits import data_entries
 from fundus_runtime.data import Case, read_cases
 from fundus_runtime.data.label_names import listing
 from fundus_runtime.data.reading import Paths
@@ -34,8 +35,7 @@ from fundus_runtime.files import refuse_overwrite
 from fundus_runtime.manifest import Manifest, Mask, Network, NetworkView, Signal
 from fundus_runtime.progress import progress_bar
 from fundus_runtime.reporting import wrapped
-from fundus_training.credits import CREDITS
-from fundus_training.signals import readout, signal_for
+from fundus_runtime.signals import readout, signal_for
 
 NETWORK = "own"
 _VIEWS = {
@@ -301,10 +301,3 @@ def _beside(manifest: Manifest) -> str:
     if not kept:
         return "The built-in findings are dropped: an eye with any other disease may be cleared."
     return f"These built-in findings are kept beside it, and refer as before: {', '.join(kept)}."
-
-
-def data_entries(cases: Sequence[Case]) -> list[dict[str, Any]]:
-    sources = [case.source for case in cases]
-    return [
-        {"name": n, "photographs": sources.count(n), **CREDITS.get(n, {})} for n in dict.fromkeys(sources)
-    ]
