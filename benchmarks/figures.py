@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fundus_runtime.bundle import load_bundle, save_bundle
 from fundus_runtime.evaluation.metrics import estimate_share
-from fundus_runtime.evaluation.sections import interval
+from fundus_runtime.reporting import interval
 
 
 def arguments(description):

@@ -66,5 +66,7 @@ if __name__ == "__main__":
             sets[f"EyePACS, graded {grade}"] = [given.eyepacs / "images" / name for name in names]
     sets["Not a retina, of the kinds that it learned from"] = drawn(find_pictures(), 300)
     if given.everyday:
-        sets["Not a retina, from other pictures"] = drawn([*map(Path, find_photographs([given.everyday]))], 200)
+        sets["Not a retina, from other pictures"] = drawn(
+            [*map(Path, find_photographs([given.everyday]))], 200
+        )
     print(show([refused(screeners, sets)]))

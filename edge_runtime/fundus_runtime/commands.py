@@ -13,7 +13,7 @@ from fundus_runtime.libraries import modules_in, numpy_mismatch
 
 # The parts of Fundus Edge that need an extra. Whatever library one of them misses comes with that extra.
 _EXTRAS = {
-    "train": ("fundus_training", "fundus_converters", "fundus_edge.converting"),
+    "train": ("fundus_training", "fundus_converters", "fundus_edge.converting", "fundus_edge.training"),
     "station": ("fundus_edge.station", "fundus_edge.cli.station"),
 }
 

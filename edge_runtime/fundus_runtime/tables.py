@@ -10,9 +10,7 @@ import click
 from fundus_runtime.decision import ADVICE, DEFECTS, NOTICE, SYMPTOMS
 from fundus_runtime.manifest import Manifest
 from fundus_runtime.patient import EYES
-from fundus_runtime.reporting import aligned as aligned
 from fundus_runtime.reporting import csv_line, printable
-from fundus_runtime.reporting import spreadsheet_text as spreadsheet_text
 
 Row = Mapping[str, Any]  # a photograph's or a patient's `to_dict()`, with "files" where some were saved
 

@@ -24,8 +24,6 @@ __all__ = [
     "open_session",
 ]
 
-FORMATS = {name: backend.format for name, backend in BACKENDS.items()}
-
 
 def backends_for(model: "Bundle | Format | None") -> list[str]:
     """The names of the backends whose format a model has, whether or not they are installed.

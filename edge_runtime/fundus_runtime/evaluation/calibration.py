@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from fundus_runtime.evaluation.logistic import fit_logistic
-from fundus_runtime.evaluation.observe import Observation, as_predictions
 from fundus_runtime.evaluation.predictions import Predictions
 from fundus_runtime.manifest import Manifest, Readout, Signal
 
@@ -59,19 +58,3 @@ def fit_readouts(predictions: Predictions, only: Collection[str] | None = None) 
         return replace(signal, readouts=readouts, sensitivity=None)
 
     return replace(predictions.manifest, signals=tuple(map(refit, predictions.manifest.signals)))
-
-
-def set_thresholds(
-    manifest: Manifest,
-    observations: Sequence[Observation],
-    sensitivity: float,
-    *,
-    only: Collection[str] | None = None,
-) -> Manifest:
-    """For callers that have not moved to `thresholds.set_thresholds`."""
-    from fundus_runtime.evaluation import thresholds
-
-    names = [finding.name for finding in manifest.findings if only is None or finding.name in only]
-    return thresholds.set_thresholds(
-        as_predictions(manifest, observations), sensitivity=sensitivity, only=names
-    )

@@ -12,7 +12,6 @@ from fundus_runtime.evaluation.metrics import Estimate, estimate_mean, estimate_
 from fundus_runtime.evaluation.predictions import STAND_INS, Column, Prediction, Predictions
 from fundus_runtime.evaluation.screening import screening
 from fundus_runtime.evaluation.truth import is_unfit, is_urgent, needs_referral
-from fundus_runtime.manifest import Manifest
 from fundus_runtime.result import Result
 
 
@@ -51,11 +50,6 @@ def compute_metrics(predictions: Predictions, prevalence: float | None = None) -
         "masks": masks(predictions),
         "cameras": {name: _camera(rows) for name, rows in cameras.items() if len(cameras) > 1},
     }
-
-
-def summarise(manifest: Manifest, observations: Sequence[Prediction]) -> dict[str, Any]:
-    """For callers that have not moved to `compute_metrics`."""
-    return compute_metrics(Predictions(manifest, observations))
 
 
 def referral(predictions: Predictions) -> dict[str, Any]:

@@ -43,8 +43,9 @@ def capture(
     or a folder, which is watched until Ctrl-C.
     """
     from fundus_runtime import cameras
+    from fundus_runtime.reporting import printable
     from fundus_runtime.screener import Screener
-    from fundus_runtime.tables import WRITERS, printable
+    from fundus_runtime.tables import WRITERS
 
     camera = cameras.find_source(source)
     screener = Screener(model, backend, threads)

@@ -20,7 +20,7 @@ def doctor(model: str | None, backend: str, delegate: str | None) -> None:
     """
     from fundus_runtime.bench.device import describe_device
     from fundus_runtime.doctor import examine
-    from fundus_runtime.tables import aligned, printable
+    from fundus_runtime.reporting import aligned, printable
 
     click.echo("\n".join(aligned(list(describe_device().facts().items()))) + "\n")
     counts: Counter[str] = Counter()

@@ -117,7 +117,7 @@ def train_classifier(member: Member, trial: Trial) -> Outputs:
     def example(random: Random) -> Arrays:
         blend = sampler(random)
         parts = [[share * array for array in views.draw(random, case)[1]] for case, share in blend]
-        return [task.targets([blend[0][0]])[0], *map(sum, zip(*parts, strict=True))]
+        return [task.targets([blend[0][0]])[0], *(np.sum(some, axis=0) for some in zip(*parts, strict=True))]
 
     def loss(targets: Any, outputs: dict[str, Any], done: Any) -> Any:
         scores = outputs["scores"]
