@@ -1,14 +1,12 @@
-"""The built-in model's findings and masks, on a part of its run that it did not learn from."""
+"""The built-in model on a part of its run that it did not learn from, and on a camera that it never saw."""
 
 import csv
 from pathlib import Path
 
-import cv2
 import numpy as np
-from figures import arguments, report, share
+from figures import arguments, report
 
 from fundus_edge import Screener
-from fundus_runtime.data import load_mask
 from fundus_runtime.evaluation.metrics import (
     auc,
     confusion,
@@ -18,200 +16,172 @@ from fundus_runtime.evaluation.metrics import (
     estimate_share,
     quadratic_kappa,
 )
-from fundus_runtime.evaluation.observe import observe
-from fundus_runtime.photograph import open_photograph
-from fundus_training.recipes.builtin.sets import key
+from fundus_runtime.evaluation.predictions import predict
+from fundus_runtime.evaluation.truth import true_label
+from fundus_runtime.reporting import interval
+from fundus_training.recipes.builtin.labels import MILD, PROLIFERATIVE, REFERABLE, quality_of
+from fundus_training.recipes.builtin.sets import key, read_table
 from fundus_training.run import open_run
 
+DR = "diabetic_retinopathy"
 FIVE = ("glaucoma", "cataract", "amd", "myopia", "hypertensive_retinopathy")
+NAMES = {"odir": "ODIR", "eyepacs": "EyePACS", "idrid": "IDRiD", "aptos": "APTOS"}
 
 
-def probability(one, finding):
-    """A photograph with no findings counts as a confident no."""
-    return one.result.findings[finding].probability if finding in one.result.findings else 0.0
+def of(table, *sources):
+    return table.where(lambda row: row.case.source in sources)
 
 
-def called(result, *findings):
-    return any(name in result.findings and result.findings[name].positive for name in findings)
+def having(table, label, present=True):
+    return table.where(lambda row: row.case.labels.get(label) is present)
 
 
-def groups(seen):
-    return [one.case.group for one in seen]
+def normal(table, is_normal=True):
+    return table.where(lambda row: row.case.normal is is_normal)
 
 
-def rate(seen, test):
-    return estimate_share([test(one) for one in seen], groups(seen))
+def rate(table, test):
+    return estimate_share([bool(test(row.result)) for row in table], table.groups)
 
 
-def area(seen, finding, label=None):
-    known = [one for one in seen if (label or finding) in one.case.labels]
-    labels = [one.case.labels[label or finding] for one in known]
-    return estimate_auc(labels, [probability(one, finding) for one in known], groups(known))
+def decided(table, decision):
+    return rate(table, lambda result: result.decision == decision)
 
 
-def mean_area(seen):
-    labels = np.array([[one.case.labels.get(name) for one in seen] for name in FIVE], float)
-    said = np.array([[probability(one, name) for one in seen] for name in FIVE])
+def called(result, finding):
+    return finding in result.findings and result.findings[finding].positive
+
+
+def area(table, finding):
+    column = table.column(finding)
+    return estimate_auc(column.labels, column.probabilities, column.groups)
+
+
+def mean_area(table):
+    columns = [(table.labels(name), table.probabilities(name)) for name in FIVE]
 
     def statistic(weights):
-        drawn = np.repeat(np.arange(len(seen)), weights.astype(int))
-        known = [drawn[np.isfinite(row[drawn])] for row in labels]
-        areas = [auc(labels[i, some] == 1, said[i, some]) for i, some in enumerate(known)]
+        drawn = np.repeat(np.arange(len(table)), weights.astype(int))
+        known = [drawn[np.isfinite(labels + said)[drawn]] for labels, said in columns]
+        areas = [
+            auc(labels[rows] == 1, said[rows]) for (labels, said), rows in zip(columns, known, strict=True)
+        ]
         return None if None in areas else float(np.mean(areas))
 
-    return estimate(statistic, groups(seen))
+    return estimate(statistic, table.groups)
 
 
-def overlap(seen, mask):
-    drawn = [one for one in seen if mask in one.dice]
-    return estimate_mean([one.dice[mask] for one in drawn], groups(drawn))
+def mean(table, values):
+    known = np.isfinite(values := np.array(values, float))
+    return estimate_mean(values[known], table.groups[known])
 
 
-def kappa(seen):
-    graded = [one for one in seen if one.case.grade("dr_grade") is not None]
-    truth, said = [one.case.grade("dr_grade") for one in graded], [one.result.dr_grade or 0 for one in graded]
-    return estimate(lambda weights: quadratic_kappa(confusion(truth, said, weights)), groups(graded))
+def kappa(table):
+    graded = table.where(lambda row: row.is_read and row.case.grade("dr_grade") is not None)
+    truth, said = [row.case.grade("dr_grade") for row in graded], [row.result.dr_grade for row in graded]
+    return estimate(lambda weights: quadratic_kappa(confusion(truth, said, weights)), graded.groups)
 
 
-def ratio_error(seen):
+def is_urgent(result):
+    return result.urgency == "urgent"
+
+
+def ratio_error(table):
     """Against estimates that a vision-language model made from enlarged crops, of test photographs only."""
     rows = csv.DictReader(Path(__file__).with_name("cup_ratios.csv").read_text().splitlines())
     ratios = {row["photograph"]: float(row["ratio"]) for row in rows}
-    read = [one for one in seen if key(one.case) in ratios and one.result.cup_disc_ratio is not None]
-    return estimate_mean(
-        [abs(one.result.cup_disc_ratio - ratios[key(one.case)]) for one in read], groups(read)
-    )
+    read = table.where(lambda row: key(row.case) in ratios and row.result.cup_disc_ratio is not None)
+    return mean(read, [abs(row.result.cup_disc_ratio - ratios[key(row.case)]) for row in read])
 
 
-def blended(donor, host, random, healthy=None):
-    """The donor's largest lesion in the host, by Poisson cloning, which training does not use.
-
-    With `healthy`, the same outline is cut from that eye instead.
-    """
-    into = open_photograph(host.path).decode()
-    source = open_photograph((healthy or donor).path).decode()
-    source = cv2.resize(
-        source,
-        (into.shape[1], into.shape[1] * source.shape[0] // source.shape[1]),
-        interpolation=cv2.INTER_AREA,
-    )
-    _, parts, boxes, _ = cv2.connectedComponentsWithStats(
-        load_mask(donor, "toxoplasmosis", source.shape[1::-1]).view(np.uint8)
-    )
-    mask = cv2.dilate(
-        (parts == 1 + boxes[1:, 4].argmax()).astype(np.uint8) * 255, np.ones((15, 15), np.uint8)
-    )
-    mask[source.max(axis=2) < 12] = 0
-    x, y, width, height = cv2.boundingRect(mask)
-    shrink = min(1.0, 0.55 * min(into.shape[:2]) / max(width, height))
-    patch, mask = (
-        cv2.resize(one[y : y + height, x : x + width], None, fx=shrink, fy=shrink) for one in (source, mask)
-    )
-    centre = (np.array(into.shape[1::-1]) / 2 + random.uniform(-0.18, 0.18, 2) * min(into.shape[:2])).astype(
-        int
-    )
-    return cv2.seamlessClone(patch, into, mask, centre.tolist(), cv2.NORMAL_CLONE)
+def retinopathy(table, name):
+    yield f"{name}: referable DR, AUC", area(table, DR)
+    yield f"{name}: referable DR cleared", decided(having(table, REFERABLE), "no_referral")
+    yield f"{name}: grade 0 referred", decided(having(table, MILD, False), "refer")
 
 
-def blends(screener, cases):
-    donors = [case for case in cases if case.masks.get("toxoplasmosis")] * 5
-    hosts = [case for case in cases if case.normal and case.source in ("odir", "idrid")]
-    healthy = [case for case in cases if case.normal and case.source == "otfid"]
-    random = np.random.default_rng(0)
-    for measure, target, controls in (
-        ("Toxoplasmosis lesions blended into other cameras' normal eyes: found", "0.90", [None]),
-        ("Healthy patches blended in likewise: called toxoplasmosis", None, healthy),
+def sides(table):
+    stated = table.where(lambda row: row.case.eye and row.result.eye_seen)
+    right = estimate_share([row.result.eye_seen == row.case.eye for row in stated], stated.groups)
+    yield "`eye_seen` given", rate(table, lambda result: result.eye_seen)
+    yield "`eye_seen` right, where it is given", right
+
+
+def unseen_figures(table):
+    yield from retinopathy(table, "Unseen camera")
+    yield "Unseen camera: macular oedema cleared", decided(having(table, "macular_oedema"), "no_referral")
+    yield "Unseen camera: DR grade, quadratic kappa", kappa(table)
+    yield "Unseen camera: retaken", decided(table, "retake")
+    yield from ((f"Unseen camera: {measure}", value) for measure, value in sides(table))
+
+
+def figures(table):
+    fit = table.where(lambda row: row.case.gradable is not False)
+    odir, otfid, jsiec, acrima = (of(fit, name) for name in ("odir", "otfid", "jsiec", "acrima"))
+    for source in ("eyepacs", "idrid", "aptos"):
+        yield from retinopathy(of(fit, source), NAMES[source])
+    graded = of(fit, *NAMES)
+    yield "DR grade on ODIR, EyePACS and IDRiD: quadratic kappa", kappa(of(fit, "odir", "eyepacs", "idrid"))
+    yield "Proliferative DR marked urgent", rate(having(graded, PROLIFERATIVE), is_urgent)
+    mild = having(graded, REFERABLE, False).where(lambda row: row.case.normal is not False)
+    yield "Grades 0 and 1 marked urgent", rate(mild, is_urgent)
+    yield "ODIR: referable DR, AUC", area(odir, DR)
+    yield from ((f"ODIR: {name.replace('_', ' ')}, AUC", area(odir, name)) for name in FIVE)
+    yield "ODIR: mean of those five AUCs", mean_area(odir)
+    yield "ODIR: diseased eyes cleared", decided(normal(odir, False), "no_referral")
+    yield "ODIR: normal eyes referred", decided(normal(odir), "refer")
+    yield "ODIR: normal eyes retaken", decided(normal(odir), "retake")
+    yield "ACRIMA disc crops: glaucoma, AUC", area(acrima, "glaucoma")
+    yield "ACRIMA disc crops: glaucoma cleared", decided(normal(acrima, False), "no_referral")
+    yield "ACRIMA disc crops: others referred", decided(normal(acrima), "refer")
+    yield "JSIEC: diseased eyes cleared", decided(normal(jsiec, False), "no_referral")
+    for label in ("cataract", "retinal_detachment", "macular_oedema"):
+        yield f"All sets: {label.replace('_', ' ')} cleared", decided(having(fit, label), "no_referral")
+    hits = [called(row.result, "toxoplasmosis") == row.case.labels["toxoplasmosis"] for row in otfid]
+    yield "OTFID: toxoplasmosis, accuracy", estimate_share(hits, otfid.groups)
+    others = normal(of(fit, "odir", "jsiec", "idrid"), False)
+    yield "Other diseases called toxoplasmosis", rate(others, lambda result: called(result, "toxoplasmosis"))
+    eyepacs = of(table, "eyepacs")
+    rejects, good = (eyepacs.where(lambda row, fit=fit: row.case.gradable is fit) for fit in (False, True))
+    yield "EyePACS: graders' rejects cleared", decided(rejects, "no_referral")
+    yield "EyePACS: graders' good and usable photographs retaken", decided(good, "retake")
+    unfit = fit.where(lambda row: quality_of(row.case) not in (None, "gradable", "doubtful"))
+    yield "Model-labelled unfit photographs cleared", decided(unfit, "no_referral")
+    yield from ((f"ODIR: {measure}", value) for measure, value in sides(odir))
+    for name, source, masks in (
+        ("OTFID", "otfid", ["toxoplasmosis"]),
+        ("IDRiD", "idrid", ["exudates", "haemorrhages", "disc"]),
+        ("DRISHTI-GS", "drishti_crops", ["disc", "cup"]),
     ):
-        photos = (blended(donor, random.choice(hosts), random, random.choice(controls)) for donor in donors)
-        yield (
-            measure,
-            share((called(result, "toxoplasmosis") for result in screener.screen_many(photos)), donors),
-            target,
+        yield from (
+            (f"{name}: {mask}, Dice", mean(of(fit, source), of(fit, source).dice(mask))) for mask in masks
         )
+    yield "Cup-to-disc ratio: distance from model-labelled ones", ratio_error(fit)
 
 
-def pointing(screener, cases, finding, masks):
-    """Whether the activation map's peak is on a lesion, give or take half a cell of the map."""
-    drawn, hits, chance = [case for case in cases if case.masks.get(masks[0])], [], []
-    for case, result in zip(drawn, screener.screen_many(case.path for case in drawn), strict=True):
-        heat = result.activation_map(finding, scale=448 / max(result.size))
-        lesions = np.any(
-            [load_mask(case, name, heat.shape[::-1]) for name in masks if case.masks.get(name)], axis=0
-        )
-        near = cv2.distanceTransform((~lesions).view(np.uint8), cv2.DIST_L2, 3) <= 16
-        hits.append(near.flat[heat.argmax()])
-        chance.append(near.mean())
-    yield (
-        f"Activation map's peak on a lesion: {finding} (chance {np.mean(chance):.2f})",
-        share(hits, drawn),
-        None,
+def print_findings(table):
+    """On whole photographs. A specificity is on eyes that need no referral."""
+    whole = table.where(
+        lambda row: row.case.view == "field" and row.case.gradable is not False and row.is_read
     )
-
-
-def figures(screener, cases):
-    seen = observe(screener, cases)
-    otfid, odir, idrid, crops = (
-        [one for one in seen if one.case.source == name]
-        for name in ("otfid", "odir", "idrid", "drishti_crops")
-    )
-    normal = [one for one in odir if one.case.normal]
-    named = [one for one in odir if any(one.case.labels.get(name) for name in (*FIVE, "dr_grade>=2"))]
-    right = rate(otfid, lambda one: called(one.result, "toxoplasmosis") == one.case.labels["toxoplasmosis"])
-    diseased = [
-        one
-        for one in otfid
-        if "toxoplasmosis_active" in one.result.details and "toxoplasmosis_active" in one.case.labels
-    ]
-    active = (
-        [one.case.labels["toxoplasmosis_active"] for one in diseased],
-        [one.result.details["toxoplasmosis_active"].probability for one in diseased],
-    )
-    yield "Toxoplasmosis on OTFID: AUC", area(otfid, "toxoplasmosis"), "0.99"
-    yield "Toxoplasmosis on OTFID: accuracy", right, "0.97"
-    yield "Active against inactive toxoplasmosis: AUC", estimate_auc(*active, groups(diseased)), None
-    yield from blends(screener, cases)
-    yield (
-        "Normal ODIR eyes called toxoplasmosis",
-        rate(normal, lambda one: called(one.result, "toxoplasmosis")),
-        "0.01 or less",
-    )
-    yield "Toxoplasmosis lesion Dice", overlap(otfid, "toxoplasmosis"), "0.80"
-    for name in (*FIVE, "other_abnormality"):
-        yield f"ODIR AUC: {name}", area(odir, name), "0.95" if name == "glaucoma" else None
-    yield "ODIR AUC: mean of the first five", mean_area(odir), "0.96"
-    yield "Referable DR AUC: ODIR", area(odir, "diabetic_retinopathy", "dr_grade>=2"), "0.93"
-    yield "Referable DR AUC: IDRiD", area(idrid, "diabetic_retinopathy", "dr_grade>=2"), "0.95"
-    yield "DR grade on IDRiD: quadratic kappa", kappa(idrid), "0.80"
-    yield "Dice: DRISHTI-GS disc", overlap(crops, "disc"), "0.97"
-    yield "Dice: DRISHTI-GS cup", overlap(crops, "cup"), "0.90"
-    yield "Cup-to-disc ratio on other cameras: distance from model-labelled ones", ratio_error(seen), None
-    measured = [one for one in normal if one.result.cup_disc_ratio is not None]
-    ratios = [one.result.cup_disc_ratio for one in measured]
-    yield "Cup-to-disc ratio: mean of normal ODIR eyes", estimate_mean(ratios, groups(measured)), None
-    yield "Dice: IDRiD disc, from the whole photograph", overlap(idrid, "disc"), "0.94"
-    yield "Dice: IDRiD exudates", overlap(idrid, "exudates"), None
-    yield "Dice: IDRiD haemorrhages", overlap(idrid, "haemorrhages"), None
-    yield (
-        "ODIR eyes with a named disease not cleared",
-        rate(named, lambda one: one.result.decision != "no_referral"),
-        "0.90",
-    )
-    yield "ODIR normal eyes cleared", rate(normal, lambda one: one.result.decision == "no_referral"), "0.80"
-    grade_0 = [one for one in idrid if one.case.grade("dr_grade") == 0]
-    yield (
-        "IDRiD grade 0 eyes cleared",
-        rate(grade_0, lambda one: one.result.decision == "no_referral"),
-        "0.70",
-    )
-    diabetic = [one for one in idrid if one.case.labels.get("dr_grade>=1")]
-    mistaken = rate(diabetic, lambda one: called(one.result, "toxoplasmosis", "myopia"))
-    yield "IDRiD diabetic eyes called toxoplasmosis or myopia", mistaken, None
-    yield from pointing(screener, cases, "toxoplasmosis", ["toxoplasmosis"])
-    yield from pointing(screener, cases, "diabetic_retinopathy", ["exudates", "haemorrhages"])
+    print("| Finding | Sensitivity | Not cleared | n | Specificity |\n|---|---|---|---|---|")
+    for signal in table.manifest.findings:
+        sick = whole.where(lambda row, signal=signal: true_label(signal, row.case))
+        found = rate(sick, lambda result, name=signal.name: called(result, name))
+        held = rate(sick, lambda result: result.decision != "no_referral")
+        spared = rate(normal(whole), lambda result, name=signal.name: not called(result, name))
+        if found:
+            found, held, spared = (interval(one.to_dict()) for one in (found, held, spared))
+            print(f"| {signal.words.capitalize()} | {found} | {held} | {len(sick)} | {spared} |")
+    print(f"Specificity is on {len(normal(whole))} normal eyes.\n")
 
 
 if __name__ == "__main__":
-    given = arguments(__doc__).parse_args()
-    report(
-        figures(Screener(given.bundle), open_run(given.run).parts[given.part]), given.bundle, given.into_card
-    )
+    parser = arguments(__doc__)
+    parser.add_argument("--unseen", type=Path, required=True, help="Rahim's set, which no round trains on")
+    given = parser.parse_args()
+    screener, card_of = Screener(given.bundle), given.bundle if given.into_card else None
+    held = predict(screener, open_run(given.run).parts[given.part])
+    print_findings(held)
+    report(unseen_figures(predict(screener, list(read_table(given.unseen)))), card_of, "unseen_camera")
+    report(figures(held), card_of)

@@ -24,16 +24,16 @@ def share(hits, cases):
     return estimate_share(list(hits), [case.group for case in cases])
 
 
-def report(figures, bundle, into_card):
-    """`figures` are (measure, Estimate or None, target or None)."""
+def report(figures, card_of=None, key="figures"):
+    """Print pairs of a measure and its Estimate. They also go into the card of the bundle `card_of`."""
     rows = []
-    print("| Measure | Value (95% interval) | n | Target |\n|---|---|---|---|")
-    for measure, estimate, target in figures:
+    print("| Measure | Value (95% interval) | n |\n|---|---|---|")
+    for measure, estimate in figures:
         if estimate:
-            rows.append({"measure": measure, **estimate.to_dict(), "target": target})
-            print(f"| {measure} | {interval(rows[-1])} | {estimate.n} | {target or ''} |", flush=True)
-    if into_card:
-        loaded = load_bundle(bundle)
-        merged = {row["measure"]: row for row in [*loaded.manifest.card.get("figures", ()), *rows]}
-        manifest = replace(loaded.manifest, card={**loaded.manifest.card, "figures": list(merged.values())})
-        save_bundle(replace(loaded, manifest=manifest), bundle, overwrite=True)
+            rows.append({"measure": measure, **estimate.to_dict()})
+            print(f"| {measure} | {interval(rows[-1])} | {estimate.n} |", flush=True)
+    if card_of:
+        loaded = load_bundle(card_of)
+        merged = {row["measure"]: row for row in [*loaded.manifest.card.get(key, ()), *rows]}
+        manifest = replace(loaded.manifest, card={**loaded.manifest.card, key: list(merged.values())})
+        save_bundle(replace(loaded, manifest=manifest), card_of, overwrite=True)

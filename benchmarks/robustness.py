@@ -1,6 +1,7 @@
 """The built-in model on other file forms, phone frames, spoiled photographs and pictures of no retina.
 
-The spoiling here is written apart from training's. Give pictures that training did not see.
+The spoiling here is written apart from training's. Give pictures that training did not see. APTOS's
+tiny copies and photographs that are labelled unfit are left out.
 """
 
 import sys
@@ -14,6 +15,7 @@ from fundus_edge import Screener, find_photographs
 from fundus_runtime.evaluation.metrics import estimate_mean, estimate_share
 from fundus_runtime.field import find_field
 from fundus_runtime.photograph import open_photograph
+from fundus_training.recipes.builtin.labels import is_unfit
 from fundus_training.run import open_run
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
@@ -56,6 +58,25 @@ SPOILINGS = {
 }
 
 
+def resaved(pixels, quality):
+    return cv2.imencode(".jpg", pixels[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, quality))[1].tobytes()
+
+
+def clahe(pixels):
+    light, *colour = cv2.split(cv2.cvtColor(pixels, cv2.COLOR_RGB2LAB))
+    return cv2.cvtColor(cv2.merge([cv2.createCLAHE(2, (8, 8)).apply(light), *colour]), cv2.COLOR_LAB2RGB)
+
+
+# These hide no disease from a grader.
+RETOUCHINGS = {
+    "CLAHE": clahe,
+    "a slight blur": lambda a: cv2.GaussianBlur(a, (0, 0), a.shape[1] / 450),
+    "shrinking to 320 px": lambda a: cv2.resize(
+        a, None, fx=320 / a.shape[1], fy=320 / a.shape[1], interpolation=cv2.INTER_AREA
+    ),
+}
+
+
 def behind_lens(pixels):
     side = min(pixels.shape[:2])
     square = cv2.resize(pixels[:side, :side], (600, 600), interpolation=cv2.INTER_AREA)
@@ -86,13 +107,12 @@ def figures(bundle, cases, pictures):
     yield (
         "Real photographs with a verdict",
         share((one.decision in ("refer", "no_referral") for one in results), cases),
-        "0.97",
     )
 
     pairs = list(zip(results, Screener(bundle, "onnx").screen_many(case.path for case in cases), strict=True))
-    yield "LiteRT and ONNX: same decision", share((a.decision == b.decision for a, b in pairs), cases), "0.98"
+    yield "LiteRT and ONNX: same decision", share((a.decision == b.decision for a, b in pairs), cases)
     distance = estimate_mean([np.mean(apart(*pair)) for pair in pairs], [case.group for case in cases])
-    yield "LiteRT and ONNX: mean distance of probabilities", distance, "0.02 or less"
+    yield "LiteRT and ONNX: mean distance of probabilities", distance
 
     by_source = [[case for case in cases if case.source == name] for name in ("otfid", "idrid", "odir")]
     mixed = [case for some in by_source for case in some[:: max(1, len(some) // 30)]]
@@ -113,7 +133,6 @@ def figures(bundle, cases, pictures):
     yield (
         f"{len(FORMS)} file forms: no probability moves by 0.15",
         share((one <= 0.15 for one in moved.values()), of),
-        "1",
     )
 
     def framed(case):
@@ -124,7 +143,21 @@ def figures(bundle, cases, pictures):
 
     decisions = {case.path: result.decision for case, result in zip(cases, results, strict=True)}
     kept = (screener.screen(framed(case)).decision == decisions[case.path] for case in mixed)
-    yield "Pasted into a phone's frame: same decision", share(kept, mixed), "0.90"
+    yield "Pasted into a phone's frame: same decision", share(kept, mixed)
+
+    copies = screener.screen_many(resaved(pixels_of(case.path)[:, ::-1], 85) for case in cases)
+    changed = (copy.decision != result.decision for copy, result in zip(copies, results, strict=True))
+    yield "A mirrored copy, saved again as JPEG: another decision", share(changed, cases)
+
+    diabetic = [
+        case
+        for case, result in zip(cases, results, strict=True)
+        if case.labels.get("dr_grade>=2") and "diabetic_retinopathy" in result.signs
+    ]
+    for name, retouch in RETOUCHINGS.items():
+        retouched = screener.screen_many(retouch(pixels_of(case.path)) for case in diabetic)
+        lost = (one.decision == "no_referral" for one in retouched)
+        yield f"Referred DR, after {name}: cleared", share(lost, diabetic)
 
     cleared = [case for case in cases if decisions[case.path] == "no_referral"]
     cleared = [case for number, case in enumerate(cleared) if case.source != "odir" or number % 5 == 0]
@@ -133,7 +166,6 @@ def figures(bundle, cases, pictures):
         yield (
             f"Cleared eyes, {name}: not cleared",
             share((one.decision != "no_referral" for one in spoiled), cleared),
-            "1",
         )
 
     refused = [
@@ -142,7 +174,6 @@ def figures(bundle, cases, pictures):
     yield (
         "Pictures of no retina, plain, tinted and behind a lens: no findings",
         estimate_share(refused, np.repeat(pictures, 4)),
-        "1",
     )
 
 
@@ -150,6 +181,7 @@ if __name__ == "__main__":
     parser = arguments(__doc__)
     parser.add_argument("--not-retinas", type=Path, required=True)
     given = parser.parse_args()
-    held = [case for case in open_run(given.run).parts[given.part] if case.view == "field"]
+    part = open_run(given.run).parts[given.part]
+    held = [case for case in part if case.view == "field" and case.source != "aptos" and not is_unfit(case)]
     everyday = sorted({str(Path(path).resolve()) for path in find_photographs([given.not_retinas])})
-    report(figures(given.bundle, held, everyday), given.bundle, given.into_card)
+    report(figures(given.bundle, held, everyday), given.bundle if given.into_card else None)

@@ -77,7 +77,6 @@ def _text(card: Mapping[str, Any], full: bool) -> str:
         f"Terms: {one.get('terms') or 'not stated'}."
         for one in card.get("data", ())
     )
-    figures = [_figure(figure) for figure in card.get("figures", ())]
     created = f"Created {card['created']}" if "created" in card else None
     parts = [
         _lines(card["name"], card.get("summary"), NOTICE),
@@ -88,6 +87,7 @@ def _text(card: Mapping[str, Any], full: bool) -> str:
             "Its sensitivity and specificity were not recorded. `fundus-edge evaluate` measures them."
         ),
         show(headline_tables(tested)) if tested else "",
+        _figures("On a camera that it never saw", card.get("unseen_camera", ())),
         _listed("Limits", card.get("limits", ())),
         show([Table("What it screens for", ["Name", "Finding", "Threshold"], findings)]),
         _listed("Masks", [", ".join(card["masks"])]),
@@ -96,7 +96,7 @@ def _text(card: Mapping[str, Any], full: bool) -> str:
         _listed("Training data", sources),
         show(further_tables(tested)) if tested else "",
         show(technical_tables(tested)) if tested and full else "",
-        show([Table("Other figures", ["Value (95% interval)", "n", "Measure"], figures)]),
+        _figures("Other figures", card.get("figures", ())),
         _listed("History", card.get("history", ())),
         _lines(created, f"SHA-256 {card['checksum']}"),
     ]
@@ -114,8 +114,9 @@ def with_history(manifest: Manifest, event: str, outdated: str, **more: Iterable
     return replace(manifest, card=card)
 
 
-def _figure(figure: Mapping[str, Any]) -> list[str]:
-    return [interval(figure), str(figure.get("n") or ""), figure["measure"]]
+def _figures(title: str, figures: Iterable[Mapping[str, Any]]) -> str:
+    rows = [[interval(figure), str(figure.get("n") or ""), figure["measure"]] for figure in figures]
+    return show([Table(title, ["Value (95% interval)", "n", "Measure"], rows)])
 
 
 def _lines(*paragraphs: str | None) -> str:

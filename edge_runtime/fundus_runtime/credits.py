@@ -22,6 +22,17 @@ CREDITS = {
     "idrid": {"credit": "Porwal et al. 2018, IDRiD", "terms": _SECOND_HAND},
     "rfmid": {"credit": "Pachade et al. 2021, RFMiD", "terms": _SECOND_HAND},
     "drishti_crops": _DRISHTI,
+    "eyepacs": {
+        "credit": "EyePACS 2015, with quality labels by Voets et al. 2019 and Fu et al. 2019 (EyeQ)",
+        "terms": "research only (second-hand); EyeQ is non-commercial",
+    },
+    "aptos": {"credit": "APTOS 2019, Aravind Eye Hospital", "terms": "not confirmed"},
+    "mexico": {
+        "credit": "Hughes Cano, Olivares Pinto and Thébault, Dataset of Eye Fundus and OCT Images",
+        "terms": "cite it; no licence is stated",
+    },
+    "jsiec": {"credit": "Cen et al. 2021, Joint Shantou International Eye Centre", "terms": "not confirmed"},
+    "acrima": {"credit": "Diaz-Pinto et al. 2019, ACRIMA", "terms": _SECOND_HAND},
 }
 
 
