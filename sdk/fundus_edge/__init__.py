@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from fundus_edge.converting import convert as convert
     from fundus_edge.patients import PatientResult as PatientResult
     from fundus_edge.patients import screen_patients as screen_patients
+    from fundus_edge.porting import portable as portable
     from fundus_edge.station.server import serve as serve
     from fundus_edge.training.export import ExportReport as ExportReport
     from fundus_edge.training.export import export as export
@@ -152,6 +153,7 @@ _HOMES = {
     "open_photograph": "fundus_runtime.photograph",
     "open_run": "fundus_training.run",
     "pack": "fundus_converters.pack",
+    "portable": "fundus_edge.porting",
     "predict": "fundus_runtime.evaluation.predictions",
     "progress_bar": "fundus_runtime.progress",
     "quantize": "fundus_converters.quantize",

@@ -33,6 +33,7 @@ COMMANDS = {
     "train": "fundus-edge train {clinic} --out {out} --size 64 --quick --budget 0.05 --no-match-eyes",
     "export": "fundus-edge export {train} --out {out} --method float16",
     "convert": "fundus-edge convert {own} {clinic} --labels healthy,scar --scale 0..1 --out {out} --steps 1",
+    "portable": "fundus-edge portable --out {out}",
     "add-finding": "fundus-edge add-finding {eyes} --model {lenient} --out {out}",
     "calibrate": "fundus-edge calibrate {other_eyes} --sensitivity 0.5 --model {add-finding} --out {out}",
     "evaluate": "fundus-edge evaluate {other_eyes} --model {add-finding} --report {out}.html",

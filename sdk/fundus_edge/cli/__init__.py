@@ -15,6 +15,7 @@ _COMMANDS = {
     "recipes": "recipes:recipes",
     "export": "export:export",
     "convert": "convert:convert",
+    "portable": "portable:portable",
     "evaluate": "evaluate:evaluate",
     "calibrate": "calibrate:calibrate",
     "add-finding": "add_finding:add_finding",
