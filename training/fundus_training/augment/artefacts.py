@@ -53,6 +53,34 @@ def reflections(random: Random, example: Example) -> Example:
     return example.painted(cv2.add(example.pixels, blur(light, log_uniform(random, 0.5, 3) * scale)))
 
 
+def lint(random: Random, example: Example) -> Example:
+    """Dust and fibres on a hand-held lens, which glitter in the lamp, often thickest at one side."""
+    size, light = example.size, np.zeros_like(example.pixels)
+    heart, spread = _place(random, size), log_uniform(random, 0.08, 0.5) * size
+    for _ in range(int(log_uniform(random, 15, 220))):
+        start = heart + random.normal(0, spread, 2) if random.random() < 0.6 else _place(random, size)
+        reach = (3 if random.random() < 0.08 else 0.3) * size / _FRAME
+        thread = (start + random.normal(0, reach, (4, 2)).cumsum(axis=0)) * 2**_SUBPIXEL
+        colour = (_stray_light(random) * log_uniform(random, 30, 255)).tolist()
+        cv2.polylines(light, [thread.astype(np.int32)], False, colour, 1, cv2.LINE_AA, _SUBPIXEL)
+    return example.painted(cv2.add(example.pixels, blur(light, random.uniform(0.4, 0.9) * size / _FRAME)))
+
+
+def behind_lens(random: Random, example: Example) -> Example:
+    """As a phone sees it through a lens: dim, under a bluish veil, with lint, reflections and colour noise."""
+    size = example.size
+    tone = random.uniform(0.5, 0.9) * np.array([random.uniform(0.65, 1), 1, random.uniform(0.5, 1)])
+    veil = random.random((4, 4, 1)) ** 2 * _stray_light(random) * random.uniform(10, 70)
+    noise = random.normal(0, random.uniform(1, 5), (int(size / random.uniform(1.5, 4)),) * 2 + (3,))
+    stray = sum(cv2.resize(one.astype(np.float32), (size, size)) for one in (veil, noise))
+    example = example.painted(
+        np.clip(example.pixels * tone.astype(np.float32) + stray, 0, 255).astype(np.uint8)
+    )
+    for mark in (lint, reflections, reflections):
+        example = mark(random, example) if random.random() < 0.8 else example
+    return example
+
+
 def equalise(random: Random, example: Example) -> Example:
     """CLAHE on lightness, as many viewers and exports apply it."""
     lab = cv2.cvtColor(cv2.copyTo(example.pixels, example.inside), cv2.COLOR_RGB2YCrCb)

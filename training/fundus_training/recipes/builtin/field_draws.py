@@ -10,7 +10,7 @@ import numpy as np
 
 from fundus_runtime.data.case import Case
 from fundus_training.augment import defects
-from fundus_training.augment.artefacts import shrink, with_artefacts
+from fundus_training.augment.artefacts import behind_lens, shrink, with_artefacts
 from fundus_training.augment.camera import other_camera, reframe
 from fundus_training.augment.lesions import graft, random_region, sprinkle
 from fundus_training.augment.not_retinas import not_a_retina
@@ -20,6 +20,7 @@ from fundus_training.recipes.builtin.labels import (
     CATCH_ALL,
     DISEASES,
     MILD,
+    PROLIFERATIVE,
     QUALITY,
     REFERABLE,
     SEVERE,
@@ -40,6 +41,17 @@ from fundus_training.samplers import Sampler, balanced, mixture
 
 # How often a healthy eye of each set hosts a made-up lesion or defect, against one of ODIR's.
 _HOST_WEIGHTS = {"eyepacs": 3, "mexico": 2.5, "idrid": 2, "otfid": 3, "jsiec": 6}
+# Too few eyes have these for their sets' own shares to teach them.
+_SCARCE = {
+    "retinal_detachment": 3,
+    "vascular_occlusion": 2,
+    "artery_occlusion": 0.7,
+    "disc_swelling": 0.6,
+    "wet_amd": 1.5,
+    "hypertensive_retinopathy": 1.5,
+    "glaucoma": 2,
+    PROLIFERATIVE: 1.5,
+}
 
 
 def field_draw(library: Library, pictures: Sequence[Path], shares: Mapping[str, float]) -> Draw:
@@ -87,8 +99,12 @@ class _Fields:
             "outlined": self._outlined,
             "cataracts": Sampler(where(lambda case: case.labels.get("cataract"))),
         }
+        rare = {name: Sampler([c for c in where(bool) if c.labels.get(name)]) for name in _SCARCE}
+        scarce = [(_SCARCE[name], partial(self._real, sampler)) for name, sampler in rare.items() if sampler]
         unfit = self._across_cameras(where(is_unfit))
         made: list[tuple[str, Draw, object]] = [
+            ("scarce", lambda random, size: mixture(scarce)(random, size), scarce),
+            ("behind_lens", self._behind_lens, self._clear),
             ("unfit", partial(self._unfit, unfit), unfit),
             ("scarred", self._scarred, self._scars and self._normal),
             ("sprinkled", self._sprinkled, self._outlined and self._normal),
@@ -110,6 +126,11 @@ class _Fields:
     def _unfit(self, sampler: Sampler[Case], random: Random, size: int) -> Example:
         """Left as dark as it is, since another exposure could make it gradable."""
         return with_artefacts(random, self._framed(random, sampler, size))
+
+    def _behind_lens(self, random: Random, size: int) -> Example:
+        """Whether that leaves it gradable is not known."""
+        hosts = self._normal if self._normal and random.random() < 0.6 else self._clear
+        return without(behind_lens(random, self._framed(random, hosts, size)), *QUALITY, "cataract")
 
     def _tiny(self, random: Random, size: int) -> Example:
         """As coarse as APTOS's copies, so that coarseness does not stand for that set's labels."""

@@ -62,6 +62,8 @@ SHARES = {
     "wiped": 1,
     "not_retinas": 3.7,
 }
+# The first round missed the rarest diseases, and took a hand-held lens's lint for exudates.
+LATER_SHARES = SHARES | {"aptos": 7, "scarce": 6, "cataracts": 1, "behind_lens": 3}
 
 
 def _phase(steps: int, rate: float, last_rate: float, frozen: int = 3, copies: int = 1) -> Phase:
@@ -71,7 +73,7 @@ def _phase(steps: int, rate: float, last_rate: float, frozen: int = 3, copies: i
 
 FIELD_ROUNDS = (
     Round(_phase(1200, 9e-4, 6e-4, frozen=0), SHARES, UNSEEN_DIAGNOSES),
-    Round(_phase(3500, 7e-4, 5e-4), SHARES, UNSEEN_DIAGNOSES),
+    Round(_phase(2400, 7e-4, 5e-4), LATER_SHARES, UNSEEN_DIAGNOSES),
 )
 DISC_PHASES = (
     Phase(Schedule(4000, 7e-4, 5e-5, weight_decay=0.05, averaged=0.2), frozen=1, mask_gain=5, copies=1),
