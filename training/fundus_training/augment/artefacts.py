@@ -67,7 +67,7 @@ def lint(random: Random, example: Example) -> Example:
 
 
 def behind_lens(random: Random, example: Example) -> Example:
-    """As a phone sees it through a lens: dim, under a bluish veil, with lint, reflections and colour noise."""
+    """As a phone sees it through a lens: dim and veiled, with lint, reflections and colour noise."""
     size = example.size
     tone = random.uniform(0.5, 0.9) * np.array([random.uniform(0.65, 1), 1, random.uniform(0.5, 1)])
     veil = random.random((4, 4, 1)) ** 2 * _stray_light(random) * random.uniform(10, 70)
