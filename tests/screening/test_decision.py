@@ -16,8 +16,7 @@ NAMES = [
 
 def scores(*positive):
     return {
-        name: 20.0 if name.partition("/")[2] in ("retina", "whole_retina", *positive) else -20.0
-        for name in NAMES
+        name: 20.0 if name.partition("/")[2] in ("retina", "vessels", *positive) else -20.0 for name in NAMES
     }
 
 
@@ -32,13 +31,18 @@ def scores(*positive):
         (("toxoplasmosis",), "refer", "routine"),
         (("glaucoma", "toxoplasmosis_active"), "refer", "routine"),
         (("toxoplasmosis", "toxoplasmosis_active"), "refer", "urgent"),
+        (("retinal_detachment",), "refer", "urgent"),
+        (("vascular_occlusion",), "refer", "routine"),
+        (("vascular_occlusion", "artery_occlusion"), "refer", "urgent"),
+        (("amd", "wet_amd"), "refer", "urgent"),
+        (("other_abnormality", "disc_swelling"), "refer", "urgent"),
         (("dr_grade>=2", "dr_grade>=3"), "refer", "routine"),
         (("dr_grade>=2", "dr_grade>=3", "dr_grade>=4"), "refer", "urgent"),
     ],
 )
 def test_the_decision_table(positive, decision, urgency):
     verdict = decide(MANIFEST, scores(*positive))
-    assert (verdict.decision, verdict.urgency, len(verdict.findings)) == (decision, urgency, 8)
+    assert (verdict.decision, verdict.urgency, len(verdict.findings)) == (decision, urgency, 11)
 
 
 def test_no_retina_has_no_findings():
@@ -47,7 +51,7 @@ def test_no_retina_has_no_findings():
 
 
 def test_a_doubtful_retina_can_be_referred_and_is_never_cleared():
-    doubt = {"fundus/retina": 2.5, "fundus/whole_retina": 2.5}
+    doubt = {"fundus/retina": 2.5, "fundus/vessels": 1.0}
     assert decide(MANIFEST, scores() | doubt).defects == ("unclear",)
     assert decide(MANIFEST, scores("cataract") | doubt).decision == "refer"
 
@@ -63,8 +67,8 @@ def test_a_cleared_patient_reads_only_of_findings_that_are_seldom_missed():
     measured = {"glaucoma": 0.7, "diabetic_retinopathy": 0.9, "hypertensive_retinopathy": 0.69}
     signals = tuple(replace(s, sensitivity=measured.get(s.name)) for s in MANIFEST.signals)
     cleared = decide(replace(MANIFEST, signals=signals), scores())
-    assert cleared.ruled_out == ("diabetic_retinopathy", "glaucoma")
-    assert cleared.reasons == ("No signs found of: diabetic retinopathy, glaucoma", SYMPTOMS)
+    assert cleared.ruled_out == ("glaucoma", "diabetic_retinopathy")
+    assert cleared.reasons == ("No signs found of: glaucoma, diabetic retinopathy", SYMPTOMS)
     mild = decide(replace(MANIFEST, signals=signals), scores("dr_grade>=1"))
     assert (mild.decision, mild.advice, mild.ruled_out) == ("no_referral", ("mild_dr",), ("glaucoma",))
     assert "screen again" in mild.reasons[0]

@@ -37,7 +37,7 @@ def test_the_sample_is_cleared_from_a_path_bytes_or_an_array(screener):
     ]
     assert [result.decision for result in results] == ["no_referral"] * 3
     line = json.loads(json.dumps(results[0].to_dict()))
-    assert line["source"] == str(SAMPLE_PHOTOGRAPH) and line["dr_grade"] == 0 and len(line["findings"]) == 8
+    assert line["source"] == str(SAMPLE_PHOTOGRAPH) and line["dr_grade"] == 0 and len(line["findings"]) == 11
     assert line["rim_widths"]["nasal"] is None and 0.1 < line["cup_disc_ratio"] < 0.7
 
 

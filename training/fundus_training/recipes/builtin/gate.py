@@ -17,7 +17,7 @@ _USUAL_NEEDLESS, _THRESHOLDS = 0.005, (0.15, 0.6)
 # Each readout is for the networks that ran: both, the field's alone (no disc was found), or the disc's alone.
 _RETINA = (
     Readout({"fundus/retina": 0.6, "disc/retina": 0.4}, -0.5),
-    Readout({"fundus/retina": 0.6, "fundus/vessels": 0.4}, -1.5),
+    Readout({"fundus/retina": 0.75, "fundus/vessels": 0.25}, -1.5),
     Readout({"disc/retina": 1.0}),
 )
 # It takes more to be cleared than to be read.
