@@ -18,8 +18,8 @@ from fundus_runtime.bench.device import describe_device
 from fundus_runtime.commands import model_option
 from fundus_runtime.photograph import find_photographs
 from fundus_runtime.photograph.formats import format_of
+from fundus_runtime.reporting import aligned
 from fundus_runtime.screener import Screener
-from fundus_runtime.tables import aligned
 from fundus_runtime.view import load_view
 
 # The slower, the faster, and the target for the ratio of their times.

@@ -127,11 +127,12 @@ def test_disc_fusion_finds_discs_and_takes_crops_as_given(few_members, tmp_path)
     for number in range(40):
         folder = tmp_path / "discs" / ("glaucoma" if number % 2 else "normal")
         folder.mkdir(parents=True, exist_ok=True)
-        pixels = cv2.circle(sample.copy(), (330, 560), 35 * (number % 2), (10, 10, 60), -1)
+        pixels = sample.copy()
+        pixels[540 : 540 + 40 * (number % 2), 270:370] = (10, 10, 60)
         given = pixels[470 + number : 810 + number, 55:395] if number > 7 else pixels[::3, ::3]
         cv2.imwrite(str(folder / f"{number}.png"), (given * (1 - number / 200)).astype(np.uint8))
     run, members = trained(tmp_path / "discs", tmp_path / "run", "disc-fusion", batch_size=8)
-    assert list(members["teacher"]["weights"]) == ["vgg16", "svm"]
+    assert list(members["teacher"]["weights"]) == ["vgg16", "svm"] and len(run.fold.cases) == 40
     for case in run.parts["train"]:
         green = run.cache.load(case).pixels[..., 1]
         assert green[60:120, 60:120].mean() > green.mean() + 15

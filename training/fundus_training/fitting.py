@@ -96,7 +96,7 @@ def _fit_phase(
             value += consistency_loss(spec, outputs, min(phase.copies, pixels.shape[0] // 2))
         return value
 
-    held_loss = traced(lambda *batch: loss(0.0, *batch, training=False))
+    held_loss = traced(lambda pixels, scores, masks: loss(0.0, pixels, scores, masks, training=False))
 
     def validate() -> float:
         batches = chunks(validation() if validation else ())

@@ -30,7 +30,7 @@ class Schema(BaseModel):
         place = " of ".join(filter(None, (key, where)))
         raise RunError(f"{place}: {cause}" if place else cause)
 
-    def settle(self, **values: Any) -> None:
+    def fill_in(self, **values: Any) -> None:
         """For a validator, to fill in what depends on other keys."""
         vars(self).update(values)
 

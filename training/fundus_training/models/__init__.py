@@ -33,7 +33,7 @@ class Architecture(Schema):
     start: str = ""
 
     @model_validator(mode="after")
-    def _settle(self) -> "Architecture":
+    def _fits_its_backbone(self) -> "Architecture":
         mobilenet, pretrained = self.backbone == "mobilenetv2", BACKBONES[self.backbone].imagenet
         starts = STARTS if mobilenet else STARTS[1:] if pretrained else STARTS[2:]
         least = 32 * -(-max(64, BACKBONES[self.backbone].smallest) // 32)
@@ -42,7 +42,7 @@ class Architecture(Schema):
         if self.width < 1 and not mobilenet:
             raise ValueError("Only mobilenetv2 has a choice of width.")
         if not Path(self.start).is_absolute():
-            self.settle(start=choose(self.start or starts[0], starts, f"start for {self.backbone}"))
+            self.fill_in(start=choose(self.start or starts[0], starts, f"start for {self.backbone}"))
         return self
 
 

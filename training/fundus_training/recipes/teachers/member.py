@@ -44,8 +44,8 @@ class Member(Learning):
     def _suits_its_head(self) -> "Member":
         losses, head = _LOSSES[self.head], f"for the {self.head} head"
         backbones = ("hog", "gabor", "hog_gabor") if self.head == "svm" else BACKBONES
-        self.settle(loss=choose(self.loss or next(iter(losses)), losses, f"loss {head}"))
-        self.settle(backbone=choose(self.backbone, backbones, f"backbone {head}"))
+        self.fill_in(loss=choose(self.loss or next(iter(losses)), losses, f"loss {head}"))
+        self.fill_in(backbone=choose(self.backbone, backbones, f"backbone {head}"))
         if self.head not in ("svm", "patches") and self.size < (least := BACKBONES[self.backbone].smallest):
             raise ValueError(f"{self.backbone} needs a size of {least} or more, not {self.size}.")
         return self

@@ -1,7 +1,8 @@
 """Members that are networks of the one builder: classifiers, Siamese networks and U-Nets."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, lru_cache, partial
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from fundus_runtime.data.case import Case
+from fundus_runtime.errors import DataError
 from fundus_training.example import Example, Random, mask_targets
 from fundus_training.fitting import chunks, traced
 from fundus_training.framework import keras, tf
@@ -73,6 +75,9 @@ class Network:
 
         keras.utils.set_random_seed(trial.seed)
         self._back.set_weights(self._first)
+        if member.head == "unet":
+            with _statistics_afresh(self._back):
+                objective(0.0, *batch(np.random.default_rng(trial.seed), member.batch_size))
         loop = partial(optimise, title=f"Training {member.name}", seed=trial.seed, callback=trial.callback)
         validate = validate if member.stop_early else None
         loop(self._back, objective, batch, schedule, checkpoint=checkpoint, validate=validate)
@@ -99,6 +104,17 @@ class Network:
 
     def _encoded(self, pixels: Any) -> list[Any]:
         return list(tf.nest.flatten(self._front(tf.cast(pixels, tf.float32))))
+
+
+@contextmanager
+def _statistics_afresh(model: Any) -> Iterator[None]:
+    """Batch norms take the next batch's statistics: a short run does not forget a first variance of 1."""
+    momenta = {layer: layer.momentum for layer in model.layers if hasattr(layer, "momentum")}
+    for layer in momenta:
+        layer.momentum = 0.0
+    yield
+    for layer, momentum in momenta.items():
+        layer.momentum = momentum
 
 
 _STATISTICS = ("/mean", "/variance")  # of batch norms, which papers do not count as parameters
@@ -142,9 +158,11 @@ def train_classifier(member: Member, trial: Trial) -> Outputs:
 
 
 def train_segmenter(member: Member, trial: Trial) -> Outputs:
-    """It learns from the photographs that have something drawn on them, and outlines no healthy eye."""
+    """It learns only where something is drawn: on blank masks, Dice loss teaches it to outline nothing."""
     names, network = trial.masks, network_for(member, len(trial.masks), trial.seed)
-    cases = [case for case in trial.train if any(map(case.masks.get, names))]
+    cases = [case for case in trial.train if any(map(np.any, trial.cache.load(case).masks.values()))]
+    if not cases:
+        raise DataError(f"Every training mask is blank, so {member.name} has nothing to learn from.")
     checked = [case for case in trial.validation if any(map(case.masks.get, names))]
     (views := network.views(trial)).fill(cases, member.views)
     views.fill([case for case in trial.cases if not case.normal or any(case.masks.values())], 1)
