@@ -63,6 +63,10 @@ def finish(
 
     Raises:
         ParityError: A format does not keep the float model's answers.
+
+    Example:
+        >>> done = finish(int8, float32, own=["own"], validation=validation, test=test)
+        >>> save_bundle(done.bundle, "mine.fundus")
     """
     shipped = {
         method if kind == "tflite" else f"{method} (ONNX)": (bundle, _BACKENDS[kind])

@@ -30,6 +30,9 @@ def to_onnx(tflite: bytes) -> bytes:
 
     Raises:
         ConversionError: The network has an operator that cannot be converted.
+
+    Example:
+        >>> Path("mine.onnx").write_bytes(to_onnx(Path("mine.tflite").read_bytes()))
     """
     flat = flatbuffer_utils.convert_bytearray_to_object(tflite)
     _name_tensors(flat)

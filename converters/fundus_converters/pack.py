@@ -39,7 +39,8 @@ def pack(
     Args:
         name: The model's name.
         networks: The new networks.
-        files: Their files, by `network_file`. The bundle holds the formats that all of them have.
+        files: Their files, as "networks/NAME.tflite" and "networks/NAME.onnx". The bundle holds the formats
+            that all of them have.
         signals: What their scores mean. Each replaces the built-in signal that answers the same label.
         masks: What their masks mean. Each replaces the built-in mask of its name.
         keep: Keep every other built-in finding, detail, grade, mask and ratio, with its threshold.

@@ -24,7 +24,7 @@ def to_tflite(model: Any, size: int | None = None) -> bytes:
 
     Args:
         model: A Keras 2 or Keras 3 model from RGB values, 0 to 255, to a dict of logits: "scores", "masks"
-            or both, and optionally "maps" and "features". For any other model, see `foreign.open_model`.
+            or both, and optionally "maps" and "features". For any other model, see `open_model`.
         size: The side of its input in pixels. Default: the model's own.
 
     Raises:

@@ -135,6 +135,9 @@ def save_bundle(bundle: Bundle, path: str | os.PathLike[str], *, overwrite: bool
         bundle: The bundle.
         path: The `.fundus` file.
         overwrite: Replace a file that exists.
+
+    Example:
+        >>> save_bundle(load_bundle(), "copy.fundus")
     """
     path = Path(path)
     refuse_overwrite(path, overwrite)

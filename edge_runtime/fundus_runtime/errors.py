@@ -2,7 +2,7 @@
 
 
 class FundusError(Exception):
-    """The commands print these without a traceback."""
+    """The base of every error that a user can cause or cure. The commands print these without a traceback."""
 
 
 class PhotographError(FundusError, ValueError):

@@ -146,6 +146,8 @@ class Mask:
 
 @dataclass(frozen=True)
 class Manifest:
+    """What a bundle says about itself: its networks, and what their outputs mean."""
+
     name: str
     networks: tuple[Network, ...]
     signals: tuple[Signal, ...]

@@ -40,6 +40,9 @@ def draw_overlay(result: Result, photo: Source, max_side: int = 1024, *, caption
         photo: The photograph, in any form that `screen` takes.
         max_side: The longer side of the picture, at most.
         caption: Add the file's name, the decision, its reasons, the grade, the ratio and a legend below.
+
+    Example:
+        >>> pixels = draw_overlay(screener.screen("eye.jpg"), "eye.jpg")
     """
     photograph = open_photograph(photo)
     if photograph.size != result.size:

@@ -12,7 +12,18 @@ _LOG_SECONDS = 60
 
 @contextmanager
 def progress_bar(title: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
-    """Yields `advance(note="")`. Where there is no terminal, it prints a line a minute instead."""
+    """A progress bar on standard error. Where there is no terminal, it prints a line a minute instead.
+
+    Args:
+        title: What is being done.
+        total: How many steps it has.
+        done: How many are behind already.
+
+    Example:
+        >>> with progress_bar("Copying", len(paths)) as advance:
+        ...     for path in paths:
+        ...         advance()
+    """
     console = Console(stderr=True)
     text = TextColumn("{task.description}", markup=False)
     note_column = TextColumn("{task.fields[note]}", markup=False)

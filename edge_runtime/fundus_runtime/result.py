@@ -14,7 +14,28 @@ from fundus_runtime.regions import Region
 
 @dataclass(frozen=True)
 class Result(Verdict):
-    """A verdict, and where on the photograph it comes from. It keeps no pixels."""
+    """A verdict, and where on the photograph it comes from. It keeps no pixels.
+
+    Attributes:
+        decision: "refer", "no_referral", "retake", or "error" for a photograph that cannot be read.
+        urgency: "urgent" or "routine" for a referral, and otherwise None.
+        reasons: Why, in sentences.
+        findings: By name, each finding's `probability`, `threshold` and whether it is `positive`.
+        details: Likewise, for what describes a finding or is a level of a grade.
+        quality: Likewise, for the gate's answers.
+        defects: The codes of whatever makes the photograph unfit.
+        signs: The positive findings to name, urgent ones first.
+        ruled_out: The findings that a cleared patient may be told were not found.
+        dr_grade: From 0 to 4, or None if the model gives no grade. `grades` has every scale.
+        cup_disc_ratio: The vertical ratio, or None. `disc` also has the rim's widths.
+        eye_seen: "left", "right", or None where the photograph does not show it.
+        source: The path as given, or None for bytes and arrays.
+        size: The upright photograph's width and height.
+        field_circle: The x, y and radius of the retina in it.
+        model: The bundle's name and checksum, and the backend.
+        scores: The raw logits, by "network/score".
+        timings: The milliseconds of each stage.
+    """
 
     source: str | None = None  # the path as given; None for bytes and arrays
     size: tuple[int, int] = (0, 0)  # of the upright photograph: width, height

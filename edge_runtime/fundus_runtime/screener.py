@@ -39,8 +39,23 @@ def usable_cores() -> int:
 class Screener:
     """Screens photographs with one bundle. Several threads may share it.
 
-    `screen` runs a network on `threads` threads, by default one: more are slower unless the cores are idle.
-    `screen_many` screens `threads` photographs at once, by default one a core.
+    Args:
+        model: A bundle or its path. Default: the built-in model.
+        backend: The library that runs the networks, such as "litert" or "onnx". "auto" takes the first of
+            those two that can. One that is named and cannot run is an error.
+        threads: `screen` runs a network on this many, by default one: more are slower unless the cores are
+            idle. `screen_many` screens this many photographs at once, by default one a core.
+        keep_features: Keep each network's averaged features in `Result.features`.
+        keep_slopes: Keep what `suggest` ranks photographs by in `Result.slopes`.
+        **backend_options: For LiteRT, `delegate` and `delegate_options`.
+
+    Raises:
+        BundleError: The bundle cannot be read.
+        BackendError: The backend cannot run here.
+
+    Example:
+        >>> screener = Screener("clinic.fundus", backend="onnx")
+        >>> [result.decision for result in screener.screen_many(find_photographs(["clinic/"]))]
     """
 
     def __init__(

@@ -92,6 +92,10 @@ def compare_with_builtin(
         own: The names of the findings and masks that it learned.
         cases: All of its data, to look for a camera that predicts a label.
         referral: Also compare the decisions, which only a finished bundle has.
+
+    Example:
+        >>> test = predict(Screener("mine.fundus"), labelled_cases("held_out"))
+        >>> print(compare_with_builtin(test, own=["glaucoma"]))
     """
     findings = [finding for finding in test.manifest.findings if finding.name in own]
     warnings = list(_camera_warnings(cases, findings))

@@ -276,8 +276,8 @@ def _files(model: ForeignModel, content: bytes) -> tuple[dict[str, bytes], str]:
 def _calibrate(validation: Predictions, own: set[str], sensitivity: float) -> Manifest:
     """The model keeps its own probabilities, unless it is so sure of a mistake that they round to 0 or 1."""
     columns = [validation.column(name) for name in own]
-    cocksure = [one.signal.name for one in columns if (one.probabilities == ~one.labels).any()]
-    validation = validation.under(fit_readouts(validation, cocksure))
+    overconfident = [one.signal.name for one in columns if (one.probabilities == ~one.labels).any()]
+    validation = validation.under(fit_readouts(validation, overconfident))
     return set_thresholds(validation, sensitivity=sensitivity, only=own, ceiling=0.5)
 
 

@@ -1,10 +1,4 @@
-"""A developer's own model, made into a network that takes RGB bytes and gives logits like any other.
-
-Example:
-    >>> model = open_model("mine.keras")  # doctest: +SKIP
-    >>> contract = understand(model, ["normal", "glaucoma"], "-1..1", pictures)  # doctest: +SKIP
-    >>> float32 = adapt(model, contract, pictures)  # doctest: +SKIP
-"""
+"""A developer's own model, made into a network that takes RGB bytes and gives logits like any other."""
 
 from fundus_converters.foreign.contract import Contract, ForeignModel, adapt
 from fundus_converters.foreign.opening import open_model

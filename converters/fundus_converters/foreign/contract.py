@@ -227,6 +227,9 @@ def adapt(model: ForeignModel, contract: Contract, pictures: Sequence[np.ndarray
 
     Raises:
         ConversionError: It does not.
+
+    Example:
+        >>> float32 = adapt(model, contract, pictures[:4])
     """
     content = model.adapted(contract)
     session = open_model(content, choose_backend("auto", model.format), 1)

@@ -28,6 +28,10 @@ def open_model(
 
     Raises:
         ConversionError: The file is no such model, is damaged, or holds code that was not allowed.
+
+    Example:
+        >>> open_model("mine.keras").input.size
+        224
     """
     if not isinstance(source, str | os.PathLike):
         if not hasattr(source, "layers"):

@@ -39,6 +39,11 @@ def understand(
 
     Raises:
         ConversionError: Something is uncertain or does not fit. The message names the option to give.
+
+    Example:
+        >>> contract = understand(open_model("mine.keras"), ["normal", "glaucoma"], "-1..1", pictures)
+        >>> contract.head.names
+        ('glaucoma',)
     """
     channels = _channels(model, scale, channels)
     outputs = [model.run(model.input.encode(pixels, scale, channels)) for pixels in pictures]

@@ -38,6 +38,8 @@ _MIN_DETAIL = 0.016
 
 @dataclass(frozen=True)
 class Guidance:
+    """How good a frame is, and what the operator should do next. `words` says that in a sentence."""
+
     advice: str  # a key of ADVICE
     score: float  # 0 to 1; higher is better, among frames of one eye
 

@@ -26,6 +26,9 @@ class Case:
     """One photograph, and what is known of it.
 
     A label or mask that is absent is unknown. A mask with no parts is known to be empty.
+
+    Example:
+        >>> case = Case(Path("clinic/17.jpg"), "17.jpg", "clinic", "patient 17", {"amd": True}, normal=False)
     """
 
     path: Path

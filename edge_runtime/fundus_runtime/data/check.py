@@ -71,18 +71,21 @@ def check_data(
     *,
     description: Description | None = None,
 ) -> DataReport:
-    """Opens every photograph and mask, and reports what would mislead training or its figures.
+    """Open every photograph and mask, and report what would mislead training or its figures.
 
     Where a column or a word is not certain, the best guesses are written to `labels.toml` beside the data.
 
     Args:
         paths: Whatever `read_cases` takes. Photographs without labels are checked too.
         normal: The class that needs no referral, where that is not evident.
-        progress: Shows how far it has come, as `fundus_runtime.progress.progress_bar` does.
+        progress: Shows how far it has come, as `progress_bar` does.
         description: How to read the data. It takes the place of each folder's `labels.toml`.
 
     Raises:
         DataError: Only if the labels' files, or all the photographs, cannot be read.
+
+    Example:
+        >>> check_data("clinic").to_dict()["same_eye"]
     """
     survey = survey_cases(paths, normal, description=description)
     to_confirm = write_drafts(survey, description)

@@ -25,6 +25,9 @@ def load_mask(case: Case, name: str, size: tuple[int, int]) -> np.ndarray:
         case: A case that has this mask.
         name: A key of `case.masks`, such as "disc".
         size: The width and height that are wanted.
+
+    Example:
+        >>> disc = load_mask(case, "disc", open_photograph(case.path).size)
     """
     if name not in case.masks:
         raise DataError(f"{case.path} has no {name} mask. Check `name in case.masks` first.")

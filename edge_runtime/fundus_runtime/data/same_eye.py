@@ -40,16 +40,33 @@ class Glance:
 def find_same_eyes(
     photographs: Iterable[Case | str | os.PathLike[str]], progress: Progress | None = None
 ) -> list[list[int]]:
-    """The indices of each eye's photographs, for the eyes that have several.
+    """Find the photographs that show one eye, by the pattern of its vessels.
 
-    A file that cannot be read, or that has no field of view, matches nothing.
+    Args:
+        photographs: Paths or cases. One that cannot be read, or that has no field of view, matches nothing.
+        progress: Shows how far it has come, as `progress_bar` does.
+
+    Returns:
+        The indices of each eye's photographs, for the eyes that have several.
+
+    Example:
+        >>> find_same_eyes(["a.jpg", "b.jpg", "a_again.jpg"])
+        [[0, 2]]
     """
     cases = [item if isinstance(item, Case) else unlabelled_case(item) for item in photographs]
     return match_cases(cases, progress)[0]
 
 
 def group_cases(cases: Iterable[Case], progress: Progress | None = None) -> list[Case]:
-    """The cases in the same order, with the groups that share an eye merged."""
+    """The cases in the same order, with the groups that share an eye merged, so that no split divides them.
+
+    Args:
+        cases: Labelled photographs.
+        progress: Shows how far it has come, as `progress_bar` does.
+
+    Example:
+        >>> parts = split_cases(group_cases(read_cases("clinic"), progress_bar))
+    """
     cases = list(cases)
     return merge_groups(cases, find_same_eyes(cases, progress))
 

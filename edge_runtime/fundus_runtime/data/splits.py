@@ -47,6 +47,9 @@ def split_cases(cases: Iterable[Case]) -> dict[Part, list[Case]]:
 
     Returns:
         The cases of "train", "validation" and "test", in the order given.
+
+    Example:
+        >>> training, validation, test = split_cases(labelled_cases("clinic")).values()
     """
     cases = list(cases)
     stated = _stated_parts(cases)

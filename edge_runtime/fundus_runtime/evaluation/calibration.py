@@ -45,6 +45,9 @@ def fit_readouts(predictions: Predictions, only: Collection[str] | None = None) 
 
     Returns:
         The manifest with new readouts, and without the sensitivities that were measured under the old ones.
+
+    Example:
+        >>> validation = validation.under(fit_readouts(validation))
     """
 
     def refit(signal: Signal) -> Signal:

@@ -23,6 +23,9 @@ def labelled_cases(data: Data, normal: str | None = None) -> list[Case]:
     Args:
         data: A folder or table of labelled photographs, a list of them, or a list of `Case`.
         normal: The label that needs no referral, where that is not evident.
+
+    Example:
+        >>> cases = labelled_cases("clinic")
     """
     given, read = given_and_read(data, normal)
     return [*given, *group_cases(read, progress_bar)]

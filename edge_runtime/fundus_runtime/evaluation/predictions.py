@@ -224,6 +224,9 @@ def predict(
         screener: The bundle and its backend.
         cases: The photographs. Each gets a row, in this order, even if its file cannot be read.
         retouch: Is given each case and its decoded photograph, and returns what the networks are to read.
+
+    Example:
+        >>> predict(Screener(), labelled_cases("clinic")).probabilities("glaucoma")
     """
 
     def screen(case: Case) -> Prediction:

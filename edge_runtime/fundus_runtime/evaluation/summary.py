@@ -21,6 +21,10 @@ def compute_metrics(predictions: Predictions, prevalence: float | None = None) -
     Args:
         predictions: Photographs that chose neither the model nor its thresholds.
         prevalence: The share of patients who need a referral, for predictive values. Default: the data's.
+
+    Example:
+        >>> figures = compute_metrics(predict(Screener(), labelled_cases("clinic")))
+        >>> figures["findings"]["glaucoma"]["auc"]
     """
     decisions = Counter(row.result.decision for row in predictions)
     cameras = predictions.group_by(lambda row: row.case.camera or row.case.source)

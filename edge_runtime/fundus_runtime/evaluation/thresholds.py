@@ -69,6 +69,10 @@ def set_thresholds(
 
     Raises:
         DataError: If no thresholds can give the specificity.
+
+    Example:
+        >>> manifest = set_thresholds(validation, specificity=0.85)
+        >>> compute_metrics(test.under(manifest))["screening"]["eye"]["sensitivity"]
     """
     targets = [target for target in (sensitivity, specificity) if target is not None]
     if len(targets) != 1:

@@ -26,7 +26,19 @@ def serve(
     camera: str | None = None,
     on_ready: Callable[[Database, Listening], None] = lambda database, listening: None,
 ) -> None:
-    """Serve until interrupted: on loopback, or with `lan` on every interface, over TLS."""
+    """Run the station until it is interrupted.
+
+    Args:
+        folder: Where it keeps its records.
+        screener: The model and its backend.
+        port: The port to listen on.
+        lan: Listen on every interface, over TLS. Otherwise only this machine can reach it.
+        camera: A camera on this machine, as `Camera` takes it.
+        on_ready: Is given the records and the addresses, once it listens.
+
+    Example:
+        >>> serve("clinic", Screener(), lan=True)
+    """
     with ExitStack() as stack:
         attached = None if camera is None else stack.enter_context(Camera(camera, _report_camera))
         database = stack.enter_context(closing(Database(folder, create=True)))
