@@ -31,7 +31,7 @@ def imagenet_trunk(size: int) -> keras.Model:
     from huggingface_hub import hf_hub_download
     from safetensors.numpy import load_file
 
-    stored = load_file(hf_hub_download("timm/mobilenetv2_100.ra_in1k", "model.safetensors"))
+    stored = load_file(hf_hub_download("timm/mobilenetv2_100.ra_in1k", "model.safetensors", token=False))
     blocks = sorted({".".join(key.split(".")[:3]) for key in stored if key.startswith("blocks.")})
     units = [("conv_stem", "bn1")]
     for block in blocks:

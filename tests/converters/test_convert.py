@@ -1,8 +1,10 @@
 """`fundus-edge convert`, and what works with its bundle."""
 
 import json
+import runpy
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,8 +18,8 @@ from fundus_converters.errors import ConversionError
 from fundus_converters.onnx import to_onnx
 from fundus_converters.parity import ParityError
 from fundus_converters.tflite import convert_graph, trace
+from fundus_edge import convert
 from fundus_edge.cli import main
-from fundus_edge.converting import convert
 from fundus_edge.station.access import station_token
 from fundus_edge.station.app import create_app
 from fundus_edge.station.database import Database
@@ -121,6 +123,16 @@ def test_the_bundle_works_in_the_station(converted, tmp_path):
             photo = upload(client, start_exam(client), encode_jpeg(photograph(100, "scar")[0]), "left").json()
             assert photo["exam"]["decision"] == "refer" and "scar" in photo["signs"]
             assert client.get(f"/api/photos/{photo['id']}/overlay").status_code == 200
+
+
+def test_the_steps_one_by_one_give_such_a_bundle_too(converted, cases, tmp_path, monkeypatch):
+    arguments = [converted[0].with_suffix(".keras"), "clinic", "healthy,scar", tmp_path / "steps.fundus"]
+    monkeypatch.setattr("sys.argv", ["", *map(str, arguments)])
+    monkeypatch.setattr("fundus_runtime.evaluation.inputs.labelled_cases", lambda data: cases)
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "convert_in_steps.py"))
+    screener = Screener(tmp_path / "steps.fundus", "onnx")
+    results = [screener.screen(photograph(100, mark)[0]) for mark in (None, "scar")]
+    assert [result.findings["scar"].positive for result in results] == [False, True]
 
 
 def test_an_onnx_model_gives_an_int8_bundle_of_its_own_format_with_no_maps(cases, tmp_path):
