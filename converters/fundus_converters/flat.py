@@ -5,9 +5,10 @@ from copy import copy
 from typing import Any
 
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.tools import flatbuffer_utils
 
 from fundus_converters.errors import ConversionError
-from fundus_converters.framework import flatbuffer_utils, schema
 from fundus_runtime.backends.litert import LiteRTSession
 
 Operator = Any  # schema.OperatorT

@@ -7,8 +7,8 @@ from fundus_runtime.desktop import prepare_for_tensorflow, without_chatter
 prepare_for_tensorflow()
 with without_chatter():
     import tensorflow as tf
-    from tensorflow.lite.python import schema_py_generated as schema
-    from tensorflow.lite.tools import flatbuffer_utils
+    from ai_edge_litert import schema_py_generated as schema
+    from ai_edge_litert.tools import flatbuffer_utils
 
 tf.get_logger().setLevel("ERROR")
 logging.getLogger("absl").setLevel("ERROR")

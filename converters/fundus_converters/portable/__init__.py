@@ -1,22 +1,21 @@
 """Compile a bundle into two graphs that hold the whole screen. docs/mobile.md describes the files."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import get_args
 
 import numpy as np
 
 from fundus_converters.errors import ConversionError
 from fundus_converters.portable.check import check_files
-from fundus_converters.portable.filters import STEPS
 from fundus_converters.portable.graphs import describe, locate_graph, screen_graph
 from fundus_converters.portable.host import WORDS, open_graph
-from fundus_converters.portable.onnx_writer import write_onnx
 from fundus_converters.portable.reading import Shapes
+from fundus_converters.portable.tensors import Tensor
 from fundus_converters.portable.tflite_writer import write_tflite
 from fundus_runtime.bundle import Bundle, Format
 
-_WRITERS = {"tflite": write_tflite, "onnx": write_onnx}
-FILE_NAMES = (WORDS, *(f"{graph}.{kind}" for kind in _WRITERS for graph in ("locate", "screen")))
+FILE_NAMES = (WORDS, *(f"{graph}.{kind}" for kind in get_args(Format) for graph in ("locate", "screen")))
 
 
 def compile_portable(bundle: Bundle, formats: Sequence[Format] | None = None) -> dict[str, bytes]:
@@ -40,18 +39,20 @@ def compile_portable(bundle: Bundle, formats: Sequence[Format] | None = None) ->
             f"The model {manifest.name} holds no {min(missing)} networks, only {bundle.formats[0]}. "
             "Convert it from a Keras model or a SavedModel to get both."
         )
-    for network in manifest.networks:
-        if unknown := [step for step in network.steps if step not in STEPS]:
-            raise ConversionError(
-                f"The network {network.name} needs the filter {unknown[0]}, which a portable graph cannot "
-                f"hold. Train it with any of these: {', '.join(STEPS)}."
-            )
     graphs = {"locate": locate_graph(manifest), "screen": screen_graph(manifest, _shapes(bundle, formats[0]))}
     files = {WORDS: json.dumps(describe(bundle), indent=1).encode()}
     for kind in formats:
-        files |= {f"{name}.{kind}": _WRITERS[kind](outputs, bundle) for name, outputs in graphs.items()}
+        files |= {f"{name}.{kind}": _write(outputs, bundle, kind) for name, outputs in graphs.items()}
         check_files(files, bundle, kind)
     return files
+
+
+def _write(outputs: Mapping[str, Tensor], bundle: Bundle, kind: Format) -> bytes:
+    if kind == "tflite":
+        return write_tflite(outputs, bundle)
+    from fundus_converters.portable.onnx_writer import write_onnx  # the phone app is built without ONNX
+
+    return write_onnx(outputs, bundle)
 
 
 def _shapes(bundle: Bundle, kind: Format) -> Shapes:

@@ -19,7 +19,7 @@ _DETAIL_GAIN = 1.0  # brings the detail seen at this size to the scale of the SD
 
 def guide(picture: Picture, field: Field) -> tuple[Tensor, Tensor]:
     """An index in ADVICE, and a score from 0 to 1 that ranks the frames of one eye."""
-    square = picture.resample(Box.square(field.x, field.y, field.side), _SIZE, _SIZE, area=True)
+    square = picture.resample(Box.square(field.x, field.y, field.side), _SIZE, picture.size, None)
     xs, ys = field.x + field.side * _CENTRES[:, None], field.y + field.side * _CENTRES
     seen = (field.box.holds(xs, ys, 0.04 * field.side) * _INNER).reshape(-1)
     red, green, blue = (square[:, channel].reshape(-1) for channel in range(3))
@@ -49,8 +49,10 @@ def guide(picture: Picture, field: Field) -> tuple[Tensor, Tensor]:
 
 
 def _detail(green: Tensor, seen: Tensor) -> Tensor:
-    """The depth of fine dark lines. They fill one tail of the band-passed picture, and noise fills both."""
+    """The depth of fine dark lines. Vessels fill only the tail of the band-passed picture, and noise all of it."""
     blur = matrix_of(partial(cv2.GaussianBlur, ksize=(0, 0), sigmaX=0.8), _SIZE)
-    band = (separably(green, blur) - green).reshape(-1)
-    dark, bright = maximum(band, 0), minimum(band, 0)
-    return _DETAIL_GAIN * sqrt((dark * dark - bright * bright).mean(weights=seen))
+    band = (separably(green, blur) - green).reshape(-1) * seen
+    tail = band.largest(int(0.02 * _INNER.sum()))[-1]
+    # Where a normal distribution with this trimmed mean has its 98th percentile.
+    noise = 3.7 * minimum(abs(band), abs(band).mean(weights=seen)).mean(weights=seen)
+    return _DETAIL_GAIN * sqrt(tail * tail - noise * noise)

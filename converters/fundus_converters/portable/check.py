@@ -40,8 +40,8 @@ def _pictures(size: int, min_field: int) -> Iterator[tuple[str, np.ndarray]]:
     yield "its mirror image", cv2.flip(eye, 1)
     yield "a blurred copy", cv2.GaussianBlur(eye, (0, 0), size / 200)
     yield "a black picture", np.zeros_like(eye)
-    if not min_field or min_field > 64:
-        yield "a small copy", scaled(max(min_field * 4 // 5, 64))
+    if min_field > 100:
+        yield "a small copy", scaled(min_field // 2 + 10)
 
 
 def _difference(answer: Mapping, result: Result) -> str | None:

@@ -3,34 +3,46 @@
 import cv2
 import numpy as np
 
-from fundus_converters.portable.picture import THUMBNAIL, Picture, matrix_of, separably
-from fundus_converters.portable.tensors import Tensor, concatenate, constant, local_maxima
+from fundus_converters.portable.picture import (
+    THUMBNAIL,
+    Picture,
+    hartley,
+    matrix_of,
+    separably,
+    toned_colours,
+)
+from fundus_converters.portable.tensors import Tensor, concatenate, constant, local_maxima, maximum
 
 _CELLS = THUMBNAIL // 2
 _RADII = np.geomspace(2.8, 0.62 * _CELLS, 20)
-_FAINT_EDGE = 0.2  # of the toned picture's slope, at which an edge has half a vote
+_FAINT_EDGE = 0.12  # of the toned picture's slope, at which an edge has half a vote
 
 
 def proposed_circles(picture: Picture, count: int) -> Tensor:
     """Rows of x, y and radius: the circles that edges follow best."""
     votes = _ring_sums(*_edge_directions(picture.thumbnail)).transpose(0, 2, 1)
-    peaks = votes * (votes >= local_maxima(votes))
-    centres = np.arange(_CELLS) + 0.5
-    circles = np.stack(np.meshgrid(centres, centres, _RADII, indexing="ij"), -1).reshape(-1, 3)
-    return constant(circles * picture.size / _CELLS).take(peaks.reshape(-1).largest(count, indices=True))
+    around = local_maxima(votes)
+    larger = concatenate([around[..., 1:], around[..., -1]])
+    smaller = concatenate([around[..., 0], around[..., :-1]])
+    peaks = votes * (votes >= maximum(around, maximum(larger, smaller)))
+    indices = peaks.reshape(-1).largest(count, indices=True).astype(np.float32).reshape(count, 1) + 0.5
+    x, cell = (indices / np.array([_CELLS * len(_RADII), len(_RADII)])).apply("floor").columns()
+    radius = constant(_RADII).take(indices - cell * len(_RADII))
+    return concatenate([x + 0.5, cell - x * _CELLS + 0.5, radius]) * (picture.size / _CELLS)
 
 
 def _edge_directions(thumbnail: Tensor) -> tuple[Tensor, Tensor]:
     """The cosine and sine of twice each edge's angle, so that it counts whichever side is brighter."""
-    # A square root lifts a dark rim against a dark lens barrel to the strength of edges in the light.
-    toned = (thumbnail + 4).apply("sqrt")
+    toned = toned_colours(thumbnail, 1)
     smooth = matrix_of(lambda plane: cv2.GaussianBlur(plane, (3, 3), 0), THUMBNAIL)
     slope = np.gradient(smooth, axis=0)
     across, down = (slope @ toned) @ smooth.T, (smooth @ toned) @ slope.T
-    xx, yy, xy = ((a * b).sum(1) for a, b in ((across, across), (down, down), (across, down)))
-    strength = xx + yy + _FAINT_EDGE**2
+    xx, yy = across * across, down * down
+    # Lenses, mounts and pages are grey, so an edge of warmth has the larger vote.
+    votes = np.array([[0.35], [0.65]]) / (xx + yy + _FAINT_EDGE**2)
     halve = np.kron(np.eye(_CELLS), [0.5, 0.5])
-    return separably((xx - yy) / strength, halve), separably(2 * xy / strength, halve)
+    cosines, sines = (separably((part * votes).sum(1), halve) for part in (xx - yy, across * down))
+    return cosines, 2 * sines
 
 
 def _ring_sums(cosines: Tensor, sines: Tensor) -> Tensor:
@@ -44,12 +56,4 @@ def _ring_sums(cosines: Tensor, sines: Tensor) -> Tensor:
     rings = np.exp(-0.5 * ((abs(places) - radii) / np.maximum(0.6, 0.06 * radii)) ** 2) / radii**0.8
     # A ring's spectrum turns with direction just as the ring does, which leaves one real factor a radius.
     spectra = (np.fft.fft2(rings * turn, axes=(0, 2)) / turn).real
-    return _hartley((_hartley(cosines) * turn.real + _hartley(sines) * turn.imag) * spectra)
-
-
-def _hartley(planes: Tensor) -> Tensor:
-    """Its own inverse."""
-    angles = 2 * np.pi * np.outer(np.arange(_CELLS), np.arange(_CELLS)) / _CELLS
-    cosine, sine = np.cos(angles), np.sin(angles)
-    halves = concatenate([planes @ (cosine + sine), planes @ (cosine - sine)], 0)
-    return np.hstack([cosine, sine]) / _CELLS @ halves
+    return hartley((hartley(cosines) * turn.real + hartley(sines) * turn.imag) * spectra)

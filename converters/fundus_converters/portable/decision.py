@@ -167,6 +167,8 @@ def _probabilities(
     )
     weights = np.array([[readout.weights.get(name, 0) for readout in readouts] for name in names])
     needs = np.array([[name in readout.weights for readout in readouts] for name in names])
+    # A float network may overflow. Then nothing is known, and so the picture is not read.
+    known, values = known * (values * 0 + 1).apply("finite").min(), values.apply("finite")
     usable = (1 - known) @ needs < 0.5
     weighed = maximum(usable - usable @ np.triu(owners @ owners.T, 1), 0)
     logits = values @ weights + np.array([readout.bias for readout in readouts])

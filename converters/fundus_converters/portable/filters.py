@@ -1,29 +1,38 @@
 """The steps of `fundus_runtime.preprocess`, on planes. Each blur or resize is measured from OpenCV's own."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
+from operator import add
 
 import cv2
 import numpy as np
 
 from fundus_converters.portable.frames import Frame
-from fundus_converters.portable.picture import matrix_of, separably
-from fundus_converters.portable.tensors import Tensor, concatenate, hypot, maximum, minimum
+from fundus_converters.portable.picture import hartley, matrix_of, separably
+from fundus_converters.portable.tensors import Tensor, concatenate, hypot, maximum, minimum, where
 from fundus_runtime import filters as runtime
+from fundus_runtime import shearlet
 from fundus_runtime.preprocess import _BACKGROUND_SIZE
 
 _NIBBLES = np.arange(16)[:, None]
 _LEVELS = np.arange(256)
 _UP_TO = np.triu(np.ones((256, 256)))
+# From linear sRGB to XYZ as shares of daylight's white, and from their cube roots to L*, a* and b*.
+_TO_XYZ = np.array(
+    [[0.412453, 0.35758, 0.180423], [0.212671, 0.71516, 0.072169], [0.019334, 0.119193, 0.950227]]
+)
+_TO_XYZ /= _TO_XYZ.sum(1, keepdims=True)
+_TO_LAB = np.array([[0, 116 * 2.55, 0], [500, -500, 0], [0, 200, -200]])
 
 
 def prepare(planes: Tensor, frame: Frame, steps: Sequence[str]) -> Tensor:
     """A network's input, which the network rounds and clips to bytes. `planes` is not yet blanked."""
-    if tuple(steps) == ("local_contrast",):  # the usual case, which needs no rounding on the way
+    planes = planes.apply("round")
+    if tuple(steps) == ("local_contrast",):  # the usual case, which needs no blanking on the way
         return local_contrast(planes, frame) * frame.inside
     planes = planes * frame.inside
     for step in steps:
-        planes = STEPS[step](planes.clip(0, 255).apply("round"), frame) * frame.inside
+        planes = STEPS[step](planes, frame).clip(0, 255).apply("round") * frame.inside
     return planes
 
 
@@ -35,8 +44,9 @@ def local_contrast(planes: Tensor, frame: Frame) -> Tensor:
     read = np.flatnonzero(shrink.any(0))
     matrix, inside = blur @ shrink, frame.inside.take(read)
     light, weight = (matrix[:, read] @ part @ matrix.T for part in (planes.take(read) * inside, inside))
-    background = minimum(light / maximum(weight, 1 / 255), 255)
-    return 3 * planes + separably(64 - 2.5 * background, enlarge)
+    # OpenCV resizes bytes in fixed point, which gains a little when it shrinks and loses when it enlarges.
+    background = minimum(light / maximum(weight, 1 / 255) + 0.125, 255).apply("round")
+    return 3 * planes + 64 - 2.5 * separably(background - 0.1, enlarge).apply("round")
 
 
 def inverted_green(planes: Tensor, frame: Frame) -> Tensor:
@@ -53,8 +63,7 @@ def gaussian(planes: Tensor, frame: Frame) -> Tensor:
 
 
 def ben_graham(planes: Tensor, frame: Frame) -> Tensor:
-    background = _background(planes, frame, partial(runtime.blur, sigma=runtime._GRAHAM_SIGMA * frame.size))
-    return runtime._MID_GREY + runtime._GRAHAM_GAIN * (planes - background)
+    return runtime._MID_GREY + runtime._GRAHAM_GAIN * _detail(planes, frame)
 
 
 def max_scaling(planes: Tensor, frame: Frame) -> Tensor:
@@ -88,12 +97,75 @@ def equalise(planes: Tensor, frame: Frame) -> Tensor:
 
 
 def clahe(planes: Tensor, frame: Frame) -> Tensor:
+    return _clahe(frame.mirrored(planes))
+
+
+def clahe_lab(planes: Tensor, frame: Frame) -> Tensor:
+    return _relit(frame.mirrored(planes), _clahe)
+
+
+def non_local_means(planes: Tensor, frame: Frame) -> Tensor:
+    """A mean of the 7 × 7 pixels around, each weighed by how like this pixel's 3 × 3 patch its own is."""
+    size, reach, strength = frame.size, 4, 6
+    padded, wider = _reflected(frame.mirrored(planes), reach, reach), size + 2
+    own = padded[3:-3, :, 3:-3]
+    parts = []
+    for x, y in np.ndindex(7, 7):
+        other = padded[x : x + wider, :, y : y + wider]
+        unlike = ((other - own) * (other - own)).mean(1)
+        unlike = unlike[:-2] + unlike[1:-1] + unlike[2:]
+        unlike = unlike[..., :-2] + unlike[..., 1:-1] + unlike[..., 2:]
+        weight = (unlike / (-9 * strength**2)).apply("exp")
+        parts.append(concatenate([other[1:-1, :, 1:-1] * weight, weight], 1))
+    sums = reduce(add, parts)
+    return sums[:, :3] / sums[:, 3]
+
+
+def shearlet_graham(planes: Tensor, frame: Frame) -> Tensor:
+    size = frame.size
+    halves = shearlet.windows(size)[shearlet.FINEST]
+    opposite = halves[:, -np.arange(size) % size, (size - 1) // 2 : 0 : -1]
+    windows = np.concatenate([halves, opposite], 2).transpose(2, 0, 1)
+    grid = np.linspace(0.16 * size, 0.84 * size, 45).astype(int)  # within the field
+
+    def correct(lightness: Tensor) -> Tensor:
+        detail = _detail(lightness * frame.inside, frame) * frame.inside
+        subbands = hartley(hartley(detail) * windows)
+        sample = abs(_take_both(subbands, grid, grid)).transpose(1, 0, 2).reshape(len(halves), -1)
+        deviation = maximum(sample.largest(len(grid) ** 2 // 2 + 1)[:, -1] / 0.6745, 1e-3)
+        noise = subbands * deviation**2 / (subbands * subbands + deviation**2)
+        grain = hartley((hartley(noise) * windows).sum(1))
+        return (runtime._MID_GREY + runtime._GRAHAM_GAIN * (detail - grain)).clip(0, 255).apply("round")
+
+    return _relit(planes, correct)
+
+
+def _relit(planes: Tensor, change: Callable[[Tensor], Tensor]) -> Tensor:
+    """Change L* and keep a* and b*, each in whole steps as OpenCV stores them in bytes."""
+
+    def mixed(matrix: np.ndarray, colours: Tensor) -> Tensor:
+        return (matrix @ colours.transpose(1, 0, 2)).transpose(1, 0, 2)
+
+    colours = planes / 255
+    xyz = mixed(_TO_XYZ, where(colours > 0.04045, ((colours + 0.055) / 1.055) ** 2.4, colours / 12.92))
+    lab = mixed(_TO_LAB, where(xyz > 0.008856, xyz ** (1 / 3), 7.787 * xyz + 16 / 116) - 16 / 116).apply(
+        "round"
+    )
+    roots = mixed(np.linalg.inv(_TO_LAB), concatenate([change(lab[:, 0]), lab[:, 1:]], 1)) + 16 / 116
+    xyz = where(roots > 6 / 29, roots * roots * roots, (roots - 16 / 116) / 7.787)
+    linear = mixed(np.linalg.inv(_TO_XYZ), xyz).clip(0, 1)
+    return 255 * where(linear > 0.0031308, 1.055 * linear ** (1 / 2.4) - 0.055, 12.92 * linear)
+
+
+def _clahe(whole: Tensor) -> Tensor:
     """As OpenCV does it: a clipped histogram a tile, and a blend of the four nearest tiles' tables."""
-    whole, size = frame.mirrored(planes), frame.size
+    size, channels, _ = whole.shape
     tiles = int(np.clip(size // 16, 1, 8))
     side = -(-size // tiles)
-    padded = _take_both(whole, *[np.pad(np.arange(size), (0, tiles * side - size), "reflect")] * 2)
-    by_tile = padded.reshape(tiles, side, 3 * tiles, side).transpose(0, 2, 1, 3).reshape(-1, side * side)
+    padded = _reflected(whole, 0, tiles * side - size)
+    by_tile = (
+        padded.reshape(tiles, side, channels * tiles, side).transpose(0, 2, 1, 3).reshape(-1, side * side)
+    )
     counts = minimum(_histograms(by_tile), max(2 * side * side // 256, 1))
     spare = side * side - counts.sum()
     each = (spare / 256).apply("floor")
@@ -105,14 +177,14 @@ def clahe(planes: Tensor, frame: Frame) -> Tensor:
     nearest = [
         (np.clip(np.floor(places) + k, 0, tiles - 1), 1 - abs(np.floor(places) + k - places)) for k in (0, 1)
     ]
-    first, *others = (
-        tables.take(whole + 256 * tiles * (3 * column[:, None, None] + np.arange(3)[:, None]) + 256 * row)
-        * across[:, None, None]
-        * down
+    starts = whole + 256 * tiles * np.arange(channels)[:, None]
+    parts = (
+        tables.take(starts + 256 * (tiles * channels * column[:, None, None] + row))
+        * (across[:, None, None] * down)
         for column, across in nearest
         for row, down in nearest
     )
-    return sum(others, first)
+    return reduce(add, parts)
 
 
 def _histograms(rows: Tensor) -> Tensor:
@@ -127,6 +199,12 @@ def _mean(planes: Tensor, frame: Frame) -> Tensor:
     return (planes * frame.inside).sum(0).sum() / maximum(frame.inside.sum(0).sum(), 1)
 
 
+def _detail(planes: Tensor, frame: Frame) -> Tensor:
+    return planes - _background(
+        planes, frame, partial(runtime.blur, sigma=runtime._GRAHAM_SIGMA * frame.size)
+    )
+
+
 def _background(planes: Tensor, frame: Frame, smooth: Callable[[np.ndarray], np.ndarray]) -> Tensor:
     matrix = matrix_of(smooth, frame.size)
     return separably(planes, matrix) / maximum(separably(frame.inside, matrix), 1e-6)
@@ -136,13 +214,15 @@ def _take_both(planes: Tensor, columns: np.ndarray, rows: np.ndarray) -> Tensor:
     return planes.take(columns).transpose(2, 1, 0).take(rows).transpose(2, 1, 0)
 
 
+def _reflected(planes: Tensor, before: int, after: int) -> Tensor:
+    lines = np.pad(np.arange(planes.shape[0]), (before, after), "reflect")
+    return _take_both(planes, lines, lines)
+
+
 def _convolved(planes: Tensor, kernel: np.ndarray) -> Tensor:
-    size = planes.shape[0]
-    padded = _take_both(planes, *[np.pad(np.arange(size), 1, "reflect")] * 2)
-    first, *others = (
-        padded[x : x + size, :, y : y + size] * float(kernel[y, x]) for y, x in np.argwhere(kernel).tolist()
-    )
-    return sum(others, first)
+    size, padded = planes.shape[0], _reflected(planes, 1, 1)
+    taps = np.argwhere(kernel).tolist()
+    return reduce(add, (padded[x : x + size, :, y : y + size] * float(kernel[y, x]) for y, x in taps))
 
 
 STEPS: dict[str, Callable[[Tensor, Frame], Tensor]] = {
@@ -160,5 +240,8 @@ STEPS: dict[str, Callable[[Tensor, Frame], Tensor]] = {
         emboss,
         equalise,
         clahe,
+        clahe_lab,
+        non_local_means,
+        shearlet_graham,
     )
 }

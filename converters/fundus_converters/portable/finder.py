@@ -15,7 +15,7 @@ from fundus_runtime.field.rim import _DEEPEST_CUT
 
 # `locate` leaves this much room round the field, so that `screen` can trace its rim in more detail.
 MARGIN = 1.06
-_PROPOSALS = 10
+_PROPOSALS = 12
 # Black on one side only may be the photograph's edge or an eyelid. Deeper than this, it stays in the field.
 _DEEPEST_LONE_CUT = 0.75
 
@@ -38,7 +38,7 @@ class Field:
 def find_field(picture: Picture, *, expected: bool = False) -> Field:
     """With `expected`, also try the circle that `locate` would have put in the picture's middle."""
     lit = lit_shape(picture)
-    rough = proposed_circles(picture, _PROPOSALS)
+    rough = proposed_circles(picture, _PROPOSALS // 2 if expected else _PROPOSALS)
     if expected:
         rough = concatenate([rough, picture.size / 2 * np.array([[1, 1, 1 / MARGIN]])], 0)
     slack = 1.5 * maximum(lit.content.width, lit.content.height) / search._THUMBNAIL
@@ -72,7 +72,7 @@ def find_field(picture: Picture, *, expected: bool = False) -> Field:
         maximum(where(filled, longer, 2 * radius), 1),
         filled,
         shorter > search._SMALLEST_FIELD / 2 * picture.size,
-        maximum(is_pair, is_long),
+        maximum(maximum(is_pair, is_long), _has_twin(picture, x, y, radius, lit.content)),
         lit.content,
     )
 
@@ -129,6 +129,18 @@ def _choose(
     is_beside = (apart > 0.9 * (radius + inner(radius))) * (inner(radius) > second._SMALLEST_SECOND * radius)
     is_eye = may_be * (sharp >= choice._SHARP) * (warmth > NEUTRAL)
     return chosen, (chosen @ (is_beside * inner(is_eye))).max().reshape(1)
+
+
+def _has_twin(picture: Picture, x: Tensor, y: Tensor, radius: Tensor, content: Box) -> Tensor:
+    """A page sets two photographs evenly, so a second whose rim was missed shows as a patch opposite."""
+    across, down = 2 * (content.centre[0] - x), 2 * (content.centre[1] - y)
+    rings, is_opposite = np.array([[0.4], [1.15]]) * AROUND[::3], np.array([[1], [0]])
+    xs, ys = x + across * is_opposite + radius * rings.real, y + down * is_opposite + radius * rings.imag
+    colours = _typical(picture.at(xs, ys), content.holds(xs, ys)).reshape(3, 2).transpose(1, 0)
+    warmths = _warmth(colours)
+    stands_out = maximum(warmths[0] > warmths[1] + 0.15, colours[0].max() > 2 * colours[1].max() + 16)
+    is_long = maximum(content.width, content.height) > 1.8 * minimum(content.width, content.height)
+    return is_long * (maximum(abs(across), abs(down)) > 1.4 * radius) * stands_out.reshape(1)
 
 
 def _typical(colours: Tensor, seen: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from fundus_converters.portable.finder import MARGIN, Field, find_field
 from fundus_converters.portable.layers import draw_layers
 from fundus_converters.portable.picture import Picture
 from fundus_converters.portable.reading import Reading, Shapes
+from fundus_converters.portable.resolution import estimate_resolution
 from fundus_converters.portable.tensors import Tensor, concatenate, maximum, where
 from fundus_runtime import overlay
 from fundus_runtime.bundle import Bundle
@@ -44,7 +45,9 @@ def locate_graph(manifest: Manifest) -> dict[str, Tensor]:
 def screen_graph(manifest: Manifest, shapes: Shapes) -> dict[str, Tensor]:
     """It finds the field again, so a host that draws another square than it was told loses only detail."""
     picture = Picture(screen_size(manifest))
-    reading = Reading(manifest, shapes, picture, find_field(picture, expected=True))
+    field = find_field(picture, expected=True)
+    resolution = estimate_resolution(picture, field, manifest.min_field, _needs_whole(manifest))
+    reading = Reading(manifest, shapes, picture, field, resolution)
     reading.read()
     verdict = decision.decide(manifest, reading.all_scores(), reading.defects, reading.refusals)
     measures = where(verdict.is_read, maximum(reading.reported_measures(), -1), -1)
@@ -59,7 +62,7 @@ def screen_graph(manifest: Manifest, shapes: Shapes) -> dict[str, Tensor]:
 
 def describe(bundle: Bundle) -> dict[str, Any]:
     """What each index in the graphs' outputs stands for."""
-    manifest = bundle.manifest
+    manifest, size = bundle.manifest, screen_size(bundle.manifest)
     lesions = (mask.name for mask in manifest.masks if mask.name not in overlay._ANATOMY)
     colours = overlay._ANATOMY | dict(zip(lesions, cycle(overlay._LESIONS)))
     return {
@@ -67,7 +70,8 @@ def describe(bundle: Bundle) -> dict[str, Any]:
         "model": {"name": manifest.name, "checksum": bundle.checksum},
         "notice": NOTICE,
         "locate": {"size": LOCATE_SIZE},
-        "screen": {"size": screen_size(manifest)},
+        # A network that sees the whole photograph must be able to tell where it ends, so that fills the picture.
+        "screen": {"size": size, "least_side": 1 if _needs_whole(manifest) else size},
         "decisions": decision.DECISIONS,
         "urgencies": decision.URGENCIES,
         "eyes": decision.EYES,

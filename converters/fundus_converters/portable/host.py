@@ -7,15 +7,27 @@ from typing import Any
 import cv2
 import numpy as np
 
+from fundus_runtime.backends import Session
 from fundus_runtime.backends.litert import LiteRTSession
-from fundus_runtime.backends.onnx import OnnxSession
 from fundus_runtime.bundle import Format
 
 WORDS = "portable.json"
+# The table of words in which each output's indices are looked up.
+_CODES = {"decision": "decisions", "urgency": "urgencies", "eye_seen": "eyes"}
+_LISTS = {
+    **dict.fromkeys(("signs", "urgent", "ruled_out", "findings", "details", "quality"), "signals"),
+    "defects": "defects",
+    "advice": "advice",
+}
+_ROWS = ("reasons", "probabilities", "grades")
 
 
-def open_graph(content: bytes, kind: Format) -> LiteRTSession | OnnxSession:
-    return LiteRTSession(content, 1) if kind == "tflite" else OnnxSession(content, 1)
+def open_graph(content: bytes, kind: Format) -> Session:
+    if kind == "tflite":
+        return LiteRTSession(content, 1)
+    from fundus_runtime.backends.onnx import OnnxSession
+
+    return OnnxSession(content, 1)
 
 
 class Host:
@@ -35,39 +47,33 @@ class Host:
     def square(self, rgb: np.ndarray, *, enlarge: bool = False) -> np.ndarray:
         """The picture for `screen`. With `enlarge`, as a careless host would draw it."""
         x, y, side = self.run("locate", self.whole(rgb), "square")["square"].tolist()
-        size = self.words["screen"]["size"]
-        return draw(rgb, x, y, max(round(side * max(rgb.shape[:2])), 1 if enlarge else size), size)
+        least = 1 if enlarge else self.words["screen"]["least_side"]
+        return draw(rgb, x, y, max(round(side * max(rgb.shape[:2])), least), self.words["screen"]["size"])
 
     def screen(self, picture: np.ndarray) -> dict[str, Any]:
         """The answer, under the names of `Result`'s attributes."""
-        lists = ("signs", "urgent", "ruled_out", "findings", "details", "quality")
-        tables = dict.fromkeys(lists, "signals") | {"defects": "defects", "advice": "advice"}
-        codes = {"decision": "decisions", "urgency": "urgencies", "eye_seen": "eyes"}
-        rows = ("reasons", "probabilities", "grades", "cup_disc_ratio")
-        outputs, words = self.run("screen", picture, *tables, *codes, *rows), self.words
-        signals = [signal["name"] for signal in words["signals"]]
+        outputs = self.run("screen", picture, *_LISTS, *_CODES, *_ROWS, "cup_disc_ratio")
+        ratio = float(outputs["cup_disc_ratio"])
+        return read_answer(outputs, self.words) | {"cup_disc_ratio": ratio if ratio >= 0 else None}
 
-        def listed(output: str, table: str) -> list[Any]:
-            return [words[table][int(index)] for index in outputs[output] if index >= 0]
 
-        def known(names: list[str], values: np.ndarray) -> dict[str, float]:
-            return {
-                name: round(value, 4)
-                for name, value in zip(names, values.tolist(), strict=False)
-                if value >= 0
-            }
+def read_answer(outputs: Mapping[str, np.ndarray], words: Mapping[str, Any]) -> dict[str, Any]:
+    """The verdict in `screen`'s outputs, with names in place of indices."""
 
-        return {
-            **{output: words[table][int(outputs[output])] for output, table in codes.items()},
-            **{
-                output: tuple(row["name"] for row in listed(output, table))
-                for output, table in tables.items()
-            },
-            "reasons": tuple(listed("reasons", "reasons")),
-            "probabilities": known(signals, outputs["probabilities"]),
-            "grades": known(words["scales"], outputs["grades"]),
-            "cup_disc_ratio": float(outputs["cup_disc_ratio"]) if outputs["cup_disc_ratio"] >= 0 else None,
-        }
+    def listed(output: str, table: str) -> list[Any]:
+        return [words[table][int(index)] for index in outputs[output] if index >= 0]
+
+    def known(output: str, names: list[str]) -> dict[str, float]:
+        values = zip(names, outputs[output].tolist(), strict=False)
+        return {name: round(value, 4) for name, value in values if value >= 0}
+
+    return {
+        **{output: words[table][int(outputs[output])] for output, table in _CODES.items()},
+        **{output: tuple(row["name"] for row in listed(output, table)) for output, table in _LISTS.items()},
+        "reasons": tuple(listed("reasons", "reasons")),
+        "probabilities": known("probabilities", [signal["name"] for signal in words["signals"]]),
+        "grades": known("grades", words["scales"]),
+    }
 
 
 def draw(rgb: np.ndarray, x: float, y: float, side: int, size: int) -> np.ndarray:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from fundus_converters.portable.picture import THUMBNAIL, Box, Picture, span
-from fundus_converters.portable.rims import AROUND
 from fundus_converters.portable.tensors import (
     Tensor,
     best,
@@ -21,8 +20,11 @@ from fundus_runtime.field import dark as runtime
 from fundus_runtime.field.search import _THUMBNAIL
 
 _CENTRES = np.arange(THUMBNAIL) + 0.5
-_ALONG = np.linspace(0.3, 1.02, 112)  # of the lit box's half diagonal
-_TRIPLES = (runtime._TRIPLES * len(AROUND)).astype(int)
+_AROUND = np.exp(2j * np.pi * (np.arange(96) + 0.5) / 96)
+_ALONG = np.linspace(0.38, 1.02, 96)  # of the lit box's half diagonal
+# A field that is cut on all four sides shows its rim only in the corners, a quarter turn apart.
+_QUARTERS = (np.arange(6, 96, 24)[:, None] + np.arange(0, 12, 2)).ravel() + np.array([[0], [24], [48]])
+_TRIPLES = np.hstack([(runtime._TRIPLES * len(_AROUND)).astype(int), _QUARTERS % len(_AROUND)])
 
 
 @dataclass(frozen=True)
@@ -69,16 +71,16 @@ def lit_shape(picture: Picture) -> Lit:
         for along in (bright.sum(1), bright.sum(0))
     )
     unit = maximum(hypot(box.width, box.height) / 2, 1)
-    rays = AROUND * _ALONG[:, None]
+    rays = _AROUND * _ALONG[:, None]
     xs, ys = x + unit * rays.real, y + unit * rays.imag
     samples = picture.at(xs, ys).max(0).reshape(len(_ALONG), -1) * box.holds(xs, ys)
     # Taking the least of three samples passes over specks in the surround.
     samples = minimum(minimum(samples[:-2], samples[1:-1]), samples[2:])
     reach = ((samples > thresholds.reshape(2, 1, 1)) * _ALONG[2:, None]).max(1).reshape(2, -1)
     reach = reach + (reach > 0) * (_ALONG[1] - _ALONG[0]) / 2
-    across, down = reach * AROUND.real, reach * AROUND.imag
+    across, down = reach * _AROUND.real, reach * _AROUND.imag
     # The runs along the box are where a sensor or a crop cut the circle.
-    used = box.holds(x + unit * across, y + unit * down, 1.2 * picture.size / THUMBNAIL)
+    used = box.holds(x + unit * across, y + unit * down, picture.size / THUMBNAIL)
     longer = maximum(content.width, content.height)
     tolerance = maximum(runtime._TOLERANCE / _THUMBNAIL * longer, 1) / unit
 

@@ -12,7 +12,8 @@ from fundus_converters.portable.tensors import Tensor, in_order
 from fundus_runtime.bundle import Bundle
 
 _OLDEST_OPSET = 13
-_AXES_AS_INPUT = {"ReduceSum": 13, "ReduceMax": 18, "ReduceMin": 18}  # from this opset on
+_AXES_AS_INPUT = {"ReduceSum": 13, "ReduceMean": 18, "ReduceMax": 18, "ReduceMin": 18}  # from this opset on
+_COMPARISONS = {"greater": "Greater", "at_least": "GreaterOrEqual"}
 _PLAIN = {
     "add": "Add",
     "subtract": "Sub",
@@ -20,6 +21,8 @@ _PLAIN = {
     "divide": "Div",
     "maximum": "Max",
     "minimum": "Min",
+    "power": "Pow",
+    "exp": "Exp",
     "abs": "Abs",
     "sqrt": "Sqrt",
     "floor": "Floor",
@@ -74,13 +77,13 @@ class _Writer:
             return inputs[0] + options["name"]
         if kind == "cast":
             return self._add("Cast", *inputs, to=_element(tensor))
-        if kind == "saturate":
-            return self._clip(inputs[0], 1)
-        if kind == "is_finite":
-            limit = self._shared(np.finfo(np.float32).max, np.float32)
-            return self._add(
-                "Cast", self._add("Less", self._add("Abs", *inputs), limit), to=TensorProto.FLOAT
+        if kind in _COMPARISONS:
+            return self._add("Cast", self._add(_COMPARISONS[kind], *inputs), to=TensorProto.FLOAT)
+        if kind == "finite":
+            is_finite = self._add(
+                "Less", self._add("Abs", *inputs), self._shared(np.finfo(np.float32).max, np.float32)
             )
+            return self._add("Where", is_finite, *inputs, self._shared(0, np.float32))
         if kind == "reshape":
             return self._add("Reshape", *inputs, self._shared(tensor.shape))
         if kind == "transpose":
@@ -119,19 +122,57 @@ class _Writer:
         if entry.type.tensor_type.elem_type == TensorProto.UINT8:
             fed = self._add("QuantizeLinear", pixels, self._shared(1, np.float32), self._shared(0, np.uint8))
         else:
-            fed = self._clip(self._add("Round", pixels), 255)
-        self.graph.node.extend([helper.make_node("Identity", [fed], [entry.name]), *graph.node])
+            limits = (self._shared(limit, np.float32) for limit in (0, 255))
+            fed = self._add("Clip", self._add("Round", pixels), *limits)
+        self.graph.node.append(helper.make_node("Identity", [fed], [entry.name]))
+        self.graph.node.extend(self._exact_anywhere(graph))
         self.graph.initializer.extend(graph.initializer)
         self.functions += network.functions
         self.opsets = {one.domain: one.version for one in network.opset_import} | self.opsets
+
+    def _exact_anywhere(self, network: onnx.GraphProto) -> list[onnx.NodeProto]:
+        """The network's nodes, so arranged that a host needs no option for them to give right answers.
+
+        On x86 without VNNI, onnxruntime's sums of int8 weights saturate. Those of uint8 weights never do, but
+        take twice as long. So the file holds a choice that depends on a constant sum, which onnxruntime
+        settles once, as it loads the file.
+        """
+        signed = {one.name for one in network.initializer if one.data_type == TensorProto.INT8}
+        weights = [
+            node for node in network.node if node.op_type == "DequantizeLinear" and node.input[0] in signed
+        ]
+        if not weights or any(len(node.input) < 3 for node in weights):
+            return list(network.node)
+        stored = {name for node in weights for name in node.input[::2]}
+        branches = {}
+        for branch in ("then", "else"):
+            nodes = helper.make_graph(network.node, branch, [], network.output)
+            branches[f"{branch}_branch"] = nodes
+            made = {name for node in nodes.node for name in node.output}
+            made |= stored if branch == "else" else set()
+            for node in nodes.node:
+                node.name = ""
+                for names in (node.input, node.output):
+                    names[:] = [f"{name}/{branch}" if name in made else name for name in names]
+            for output in nodes.output:
+                output.name += f"/{branch}"
+        for name in sorted(stored):
+            raised = self._add(
+                "Add", self._add("Cast", name, to=TensorProto.INT32), self._shared(128, np.int32)
+            )
+            self.graph.node.append(helper.make_node("Cast", [raised], [f"{name}/else"], to=TensorProto.UINT8))
+        largest = (
+            self._shared(np.full((16, 16), 255), np.uint8),
+            self._shared(np.full((16, 16), 127), np.int8),
+        )
+        sums = self._add("ReduceMin", self._add("MatMulInteger", *largest), keepdims=0)
+        is_exact = self._add("Equal", sums, self._shared(16 * 255 * 127, np.int32))
+        return [helper.make_node("If", [is_exact], [output.name for output in network.output], **branches)]
 
     def _add(self, kind: str, *inputs: str, **attributes: Any) -> str:
         output = f"t{len(self.graph.node)}"
         self.graph.node.append(helper.make_node(kind, inputs, [output], **attributes))
         return output
-
-    def _clip(self, values: str, top: float) -> str:
-        return self._add("Clip", values, self._shared(0, np.float32), self._shared(top, np.float32))
 
     def _shared(self, values: Any, dtype: type = np.int64) -> str:
         array: np.ndarray = np.asarray(values, dtype)

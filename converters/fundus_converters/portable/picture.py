@@ -21,6 +21,7 @@ from fundus_converters.portable.tensors import (
 )
 
 THUMBNAIL = 128
+_BAND = 16
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,25 @@ def separably(planes: Tensor, matrix: np.ndarray) -> Tensor:
     return (matrix[:, read] @ (planes.take(read) if len(read) < matrix.shape[1] else planes)) @ matrix.T
 
 
+def hartley(planes: Tensor) -> Tensor:
+    """The Hartley transform, which is its own inverse. It turns a symmetric convolution into a product."""
+    size = planes.shape[0]
+    angles = 2 * np.pi * np.outer(np.arange(size), np.arange(size)) / size
+    cosine, sine = np.cos(angles), np.sin(angles)
+    halves = concatenate([planes @ (cosine + sine), planes @ (cosine - sine)], 0)
+    return np.hstack([cosine, sine]) / size @ halves
+
+
+def toned_colours(colours: Tensor, axis: int) -> Tensor:
+    """Lightness and warmth, in place of red, green and blue along this axis.
+
+    A square root lifts a dark rim against a dark lens barrel to the strength of edges in the light.
+    """
+    toned = (colours + 4).apply("sqrt")
+    red, blue = (toned[(*[slice(None)] * axis, channel)] for channel in (0, 2))
+    return concatenate([toned.mean(axis), red - blue], axis)
+
+
 def to_pixels(planes: Tensor) -> Tensor:
     """As a network takes them: 1 × height × width × channels."""
     width, channels, height = planes.shape
@@ -99,33 +119,48 @@ class Picture:
     def thumbnail(self) -> Tensor:
         """Each pixel is the mean of four samples."""
         places = ((np.arange(THUMBNAIL) + np.array([[0.25], [0.75]])) * self.size / THUMBNAIL).astype(int)
-        rows = self._bytes.reshape(self.size, -1).take(places).astype(np.float32).sum(0)
-        columns = rows.reshape(THUMBNAIL, -1).transpose(1, 0).reshape(self.size, -1).take(places)
-        return columns.sum(0).reshape(THUMBNAIL, 3, THUMBNAIL) / 4
+        upper, lower = (self._bytes.reshape(self.size, -1).take(rows).astype(np.float32) for rows in places)
+        left, right = map((upper + lower).transpose(1, 0).reshape(self.size, -1).take, places)
+        return (left + right).reshape(THUMBNAIL, 3, THUMBNAIL) / 4
 
-    def resample(self, box: Box, size: int, widest: float, *, area: bool = False) -> Tensor:
+    def resample(self, box: Box, size: int, widest: float, blur: "Value | None") -> Tensor:
         """The box as planes of this size. It does not alias while the box is at most `widest` across.
 
-        It is as sharp as `view.frame_field` gives it or, with `area`, as `view.frame_picture` does.
+        With a `blur` of 1 it is as soft as `view.frame_field` gives it, and with 0 as sharp as a bilinear
+        sample. None averages areas, as `view.frame_picture` does.
         """
-        lines, taps = self._bytes.reshape(self.size, -1), 2 * math.ceil(widest / size)
-        rows = self._blend(lines, box.top, box.height, size, taps, area)
-        columns = rows.transpose(1, 0).reshape(self.size, -1)
-        return self._blend(columns, box.left, box.width, size, taps, area).reshape(size, 3, size)
+        starts, lengths = concatenate([box.top, box.left]), concatenate([box.height, box.width])
+        places, weights = _bands(starts.reshape(2, 1, 1, 1), lengths.reshape(2, 1, 1, 1), size, widest, blur)
+        places, lines = places.clip(0, self.size - 1), self._bytes
+        for axis in range(2):
+            taken = lines.reshape(self.size, -1).take(places[axis].reshape(places.shape[1], -1))
+            lines = weights[axis].reshape(*weights.shape[1:]) @ taken.astype(np.float32)
+            lines = lines.reshape(-1, lines.shape[-1])[:size]
+            lines = lines if axis else lines.transpose(1, 0)
+        return lines.reshape(size, 3, size)
 
-    def _blend(
-        self, lines: Tensor, start: Tensor, length: Tensor, size: int, taps: int, area: bool
-    ) -> Tensor:
-        step = length / size
-        centres = start + step * (np.arange(size)[:, None] + 0.5) - 0.5
-        places = centres.apply("floor") + (np.arange(taps) + 1 - taps // 2)
-        away = abs(places - centres)
-        if area:
-            weights = ((maximum(step, 1) + 1) / 2 - away).clip(0, 1)
-        else:  # a bilinear sample of a blur that tops its own up to half a step
-            spread = maximum(step / 2, 1)
-            away, rest = away / spread, step / spread
-            side = minimum(rest * rest - 1, 3) / 8 * (rest > 1.05)
-            weights = (1 - 2 * side) * maximum(1 - away, 0) + side * maximum(1 - abs(away - 1), 0)
-        taken = lines.take(places.clip(0, self.size - 1)).astype(np.float32)
-        return ((weights / weights.sum()).reshape(size, 1, taps) @ taken).reshape(size, -1)
+
+def _bands(
+    start: Tensor, length: Tensor, size: int, widest: float, blur: "Value | None"
+) -> tuple[Tensor, Tensor]:
+    """For each band of new lines, the old lines that it reads, and a small matrix that blends them.
+
+    This is several times faster than weighing each new line's neighbours for itself.
+    """
+    longest = 1.04 * widest / size
+    reach = max(2, longest)
+    step = length / size
+    stride = (step / longest).apply("floor") + 1  # a box wider than `widest` skips lines
+    lines = np.arange(-(-size // _BAND) * _BAND).reshape(-1, _BAND, 1)
+    centres = start + step * (lines + 0.5) - 0.5
+    first = (centres[:, :, 0] - reach * stride).apply("floor") + 1
+    places = first + stride * np.arange(math.ceil((_BAND - 1) * longest + 2 * reach))
+    away, step = abs(places - centres) / stride, step / stride
+    if blur is None:
+        weights = ((maximum(step, 1) + 1) / 2 - away).clip(0, 1)
+    else:  # a bilinear sample of a blur that tops its own up to half a step
+        spread = maximum(step / 2, 1)
+        away, step = away / spread, step / spread
+        side = minimum(step * step - 1, 3) / 8 * (step > 1.05) * blur
+        weights = (1 - 2 * side) * maximum(1 - away, 0) + side * maximum(1 - abs(away - 1), 0)
+    return places, weights / weights.sum()

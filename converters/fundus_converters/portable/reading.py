@@ -15,6 +15,7 @@ from fundus_converters.portable.finder import Field
 from fundus_converters.portable.frames import Frame, is_grey
 from fundus_converters.portable.picture import Box, Picture, to_pixels
 from fundus_converters.portable.regions import Region, cup_within, measure_disc
+from fundus_converters.portable.resolution import Resolution
 from fundus_converters.portable.tensors import (
     Tensor,
     concatenate,
@@ -47,6 +48,7 @@ class Reading:
     shapes: Shapes
     picture: Picture
     view: Field
+    resolution: Resolution
     scores: list[Scores] = field(default_factory=list)
     masks: dict[str, Region] = field(default_factory=dict)  # by "network/mask"
     boxes: dict[str, Box] = field(default_factory=dict)
@@ -88,8 +90,9 @@ class Reading:
             "two_eyes": view.is_pair,
             "too_small": (1 - is_crop) * (diameter < least),
         }
+        is_small = maximum(diameter < manifest.min_field, self.resolution.is_too_small)
         self.defects = {
-            "too_small": where(is_crop, shorter < runtime._MIN_CROP, diameter < manifest.min_field),
+            "too_small": where(is_crop, shorter < runtime._MIN_CROP, is_small),
             "no_disc": 1 - has_disc if manifest.needs_disc or self._reads_only_disc else NO,
         }
         for network in manifest.networks:
@@ -104,7 +107,8 @@ class Reading:
         return all(self.manifest.network(name).view == "disc" for name in names)
 
     def _run(self, network: Network, frame: Frame, widest: float, ran: Tensor) -> None:
-        planes = self.picture.resample(frame.box, network.size, widest, area=network.view == "picture")
+        blur = None if network.view == "picture" else self.resolution.blur
+        planes = self.picture.resample(frame.box, network.size, widest, blur)
         pixels = to_pixels(prepare(planes, frame, network.steps))
         self._outputs[network.name] = outputs = run_network(network.name, pixels, self.shapes[network.name])
         self.ran[network.name], self.boxes[network.name] = ran, frame.box
@@ -170,7 +174,7 @@ def _photograph(view: Field, size: int) -> Box:
     """The whole photograph. It is centred, so black that it has on one side only is still its own."""
     edges = view.content
     x, y = minimum(edges.left, size - edges.right), minimum(edges.top, size - edges.bottom)
-    x, y = minimum(x, size / 2 - 1), minimum(y, size / 2 - 1)
-    # Its longer side spans the picture, and its shorter side is at least as long as what is not black.
-    x, y = x * (x > y + size / 50), y * (y > x + size / 50)
+    # Its longer side spans the picture. It is wider than it is tall, unless what is not black says otherwise.
+    is_tall = x > y + size / 50
+    x, y = minimum(x, size / 2 - 1) * is_tall, minimum(y, size / 2 - 1) * (1 - is_tall)
     return Box(x, y, size - x, size - y)

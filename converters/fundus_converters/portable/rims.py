@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fundus_converters.portable.picture import Box, Picture
+from fundus_converters.portable.picture import Box, Picture, toned_colours
 from fundus_converters.portable.tensors import (
     Tensor,
     best,
@@ -20,6 +20,7 @@ from fundus_runtime.field import rim as runtime
 AROUND = runtime._AROUND
 _SAMPLES = runtime._SAMPLES
 _ALONG = runtime._offsets(np.arange(_SAMPLES), 1.0)
+_TONED_GAINS = np.array([[24], [36]])  # bring lightness and warmth to about the scale of three bytes
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def trace_rims(
 ) -> Rims:
     """The rims within `reach` pixels of rough circles. `tolerance` is a share of the radius.
 
-    With `fine`, each ray averages three strands, and there are twice as many.
+    With `fine` it is as exact as the SDK. Without, it has half the rays, and sees dark rims better.
     """
     stride = 1 if fine else 2
     rays, shifts = AROUND[::stride], runtime._SHIFTS[::stride]
@@ -44,9 +45,8 @@ def trace_rims(
     colours = picture.at(
         *((c + radii * d).reshape(-1) for c, d in ((x, directions.real), (y, directions.imag)))
     )
-    if fine:
-        colours = colours.reshape(3, 3, -1).mean(1)
-    places, found = _first_edges(colours.reshape(3, _SAMPLES, -1).transpose(1, 0, 2))
+    colours = colours.reshape(3, 3, -1).mean(1) if fine else toned_colours(colours, 0) * _TONED_GAINS
+    places, found = _first_edges(colours.reshape(colours.shape[0], _SAMPLES, -1).transpose(1, 0, 2))
     offsets = reach * places.reshape(count, -1)
     found = found.reshape(count, -1) * box.holds(
         x + (radius + offsets) * rays.real, y + (radius + offsets) * rays.imag, 1
@@ -54,11 +54,12 @@ def trace_rims(
 
     near = maximum(tolerance * radius, 0.7)
     triples = _triples(len(rays))
-    through = np.zeros((len(rays), len(triples), len(rays)))
+    through = np.zeros((len(rays), len(triples), 3))
     for number, triple in enumerate(triples):
-        through[triple, number] = (shifts @ np.linalg.inv(shifts[triple])).T
-    misses = offsets @ (through - np.eye(len(rays))[:, None]).reshape(len(rays), -1)
-    agree = (abs(misses) < near).reshape(count, -1, len(rays)) * found.reshape(count, 1, -1)
+        through[triple, number] = np.linalg.inv(shifts[triple]).T
+    guesses = (offsets @ through.reshape(len(rays), -1)).reshape(count, -1, 3) @ shifts.T
+    misses = guesses - offsets.reshape(count, 1, -1)
+    agree = (abs(misses) < near.reshape(count, 1, 1)) * found.reshape(count, 1, -1)
     on_rim = (best(agree.sum().reshape(count, 1, -1)) @ agree).reshape(count, -1)
     is_rim = on_rim.sum() > 7.5 / stride
     terms = constant(np.broadcast_to(shifts.T, (count, *shifts.T.shape)))
@@ -70,7 +71,10 @@ def trace_rims(
     in_box = box.holds(x + radius * (1.01 * rays.real), y + radius * (1.01 * rays.imag))
     # A large field may show only in the picture's corners. A small one must show most of its rim.
     fewest = len(rays) * where(radius > 0.4 * minimum(box.width, box.height), 0.4, 0.6)
-    return Rims(circles, is_rim * (on_rim * in_box).sum() / maximum(in_box.sum(), fewest))
+    # A sensor may have cut two opposite caps off, so the rim is also judged without them.
+    parts = np.stack([np.ones(len(rays)), abs(rays.real) < 0.8, abs(rays.imag) < 0.8], 1)
+    shares = (on_rim * in_box) @ parts / maximum(in_box @ parts, fewest) * np.array([1, 0.85, 0.85])
+    return Rims(circles, is_rim * shares.max())
 
 
 def _triples(rays: int) -> np.ndarray:

@@ -11,7 +11,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 Value: TypeAlias = "Tensor | np.ndarray | float"
-_STEEP = 1e20
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +46,9 @@ class Tensor:
     def __rtruediv__(self, other: Value) -> "Tensor":
         return _binary("divide", other, self)
 
+    def __pow__(self, exponent: Value) -> "Tensor":
+        return _binary("power", self, exponent)
+
     def __radd__(self, other: Value) -> "Tensor":
         return self + other
 
@@ -60,16 +62,16 @@ class Tensor:
         return self.apply("abs")
 
     def __gt__(self, other: Any) -> "Tensor":
-        return _is_positive(self if isinstance(other, int) and other == 0 else self - other)
+        return _binary("greater", self, other)
 
     def __lt__(self, other: Any) -> "Tensor":
-        return _is_positive(other - self)
+        return _binary("greater", other, self)
 
     def __ge__(self, other: Any) -> "Tensor":
-        return 1 - (self < other)
+        return _binary("at_least", self, other)
 
     def __le__(self, other: Any) -> "Tensor":
-        return 1 - (self > other)
+        return _binary("at_least", other, self)
 
     def __matmul__(self, other: Value) -> "Tensor":
         right = as_tensor(other)
@@ -92,6 +94,8 @@ class Tensor:
             range(length)[part if isinstance(part, slice) else slice(part, part + 1 or None)]
             for part, length in zip(key, self.shape, strict=True)
         ]
+        if tuple(map(len, spans)) == self.shape:
+            return self
         starts = [span.start for span in spans]
         return Tensor("slice", tuple(map(len, spans)), (self,), {"starts": starts}, self.dtype)
 
@@ -99,7 +103,7 @@ class Tensor:
         return [self[..., column] for column in range(self.shape[-1])]
 
     def apply(self, kind: str) -> "Tensor":
-        """One of abs, sqrt, floor, round, sigmoid, and is_finite."""
+        """One of abs, sqrt, exp, floor, round and sigmoid; or finite, which gives 0 for NaN and infinities."""
         return Tensor(kind, self.shape, (self,))
 
     def clip(self, low: Value, high: Value) -> "Tensor":
@@ -134,7 +138,7 @@ class Tensor:
     def mean(self, axis: int = -1, *, weights: "Tensor | None" = None) -> "Tensor":
         """Zero where all the weights are."""
         if weights is None:
-            return self.sum(axis) / self.shape[axis]
+            return self._reduce("mean", axis)
         return (self * weights).sum(axis) / maximum(weights.sum(axis), 1e-6)
 
     def largest(self, count: int, *, indices: bool = False) -> "Tensor":
@@ -176,7 +180,7 @@ def minimum(a: Value, b: Value) -> Tensor:
 
 def where(truth: Tensor, yes: Value, no: Value) -> Tensor:
     """Both must be finite, since both are computed."""
-    return truth * yes + (1 - truth) * no
+    return truth * (yes - no) + no
 
 
 def sqrt(values: Tensor) -> Tensor:
@@ -238,8 +242,3 @@ def _binary(kind: str, a: Value, b: Value) -> Tensor:
     left, right = as_tensor(a), as_tensor(b)
     assert left.dtype == right.dtype == np.float32, (left, right)
     return Tensor(kind, np.broadcast_shapes(left.shape, right.shape), (left, right))
-
-
-def _is_positive(values: Tensor) -> Tensor:
-    """A steep ramp, because XNNPACK takes no comparison, and LiteRT's own are many times slower."""
-    return Tensor("saturate", values.shape, (values * _STEEP,))

@@ -5,30 +5,35 @@ from copy import copy
 from typing import Any
 
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.tools import flatbuffer_utils
 
 from fundus_converters.errors import ConversionError
 from fundus_converters.flat import FlatModel
-from fundus_converters.framework import flatbuffer_utils, schema
 from fundus_converters.portable.tensors import Tensor, in_order
 from fundus_runtime.bundle import Bundle
 
-# An operator that takes its inputs as they are, and the table of options that it must have.
 _PLAIN = {
-    "add": ("ADD", "AddOptions"),
-    "subtract": ("SUB", "SubOptions"),
-    "multiply": ("MUL", "MulOptions"),
-    "divide": ("DIV", "DivOptions"),
-    "maximum": ("MAXIMUM", None),
-    "minimum": ("MINIMUM", None),
-    "abs": ("ABS", None),
-    "sqrt": ("SQRT", None),
-    "floor": ("FLOOR", None),
-    "round": ("ROUND", None),
-    "sigmoid": ("LOGISTIC", None),
-    "cast": ("CAST", None),
-    "take": ("GATHER", "GatherOptions"),
+    "add": "ADD",
+    "subtract": "SUB",
+    "multiply": "MUL",
+    "divide": "DIV",
+    "maximum": "MAXIMUM",
+    "minimum": "MINIMUM",
+    "power": "POW",
+    "exp": "EXP",
+    "abs": "ABS",
+    "sqrt": "SQRT",
+    "floor": "FLOOR",
+    "round": "ROUND",
+    "sigmoid": "LOGISTIC",
+    "cast": "CAST",
+    "take": "GATHER",
 }
-_REDUCERS = {"sum": "SUM", "max": "REDUCE_MAX", "min": "REDUCE_MIN"}
+# These must have their table of options, though its defaults will do.
+_OPTIONS = {kind: f"{kind.title()}Options" for kind in ("ADD", "SUB", "MUL", "DIV", "GATHER")}
+_REDUCERS = {"sum": "SUM", "mean": "MEAN", "max": "REDUCE_MAX", "min": "REDUCE_MIN"}
+_STEEP = 1e20
 _POOL = {"strideH": 1, "strideW": 1, "filterHeight": 3, "filterWidth": 3, "padding": schema.Padding.SAME}
 
 
@@ -70,16 +75,19 @@ class _Writer(FlatModel):
         if kind == "input":
             self.inputs["picture"] = output
         elif kind in _PLAIN:
-            self.add(_PLAIN[kind][0], inputs, output, table=_PLAIN[kind][1])
+            self.add(_PLAIN[kind], inputs, output, table=_OPTIONS.get(_PLAIN[kind]))
         elif kind in _REDUCERS:
             axes = self._shared([options["axis"]])
             self.add(_REDUCERS[kind], [*inputs, axes], output, table="ReducerOptions", keepDims=True)
-        elif kind == "saturate":
-            low = self._then("RELU", inputs, shape)
-            self.add("MINIMUM", [low, self._shared([1], np.float32)], output)
-        elif kind == "is_finite":
+        elif kind in ("greater", "at_least"):
+            self._compare(inputs, output, strictly=kind == "greater")
+        elif kind == "finite":
             sizes = [self._then("ABS", inputs, shape), self._shared([np.finfo(np.float32).max], np.float32)]
-            self.add("CAST", [self._then("LESS", sizes, shape, np.bool_)], output)
+            is_finite, zeros = (
+                self._then("LESS", sizes, shape, np.bool_),
+                self._shared(np.zeros(shape), np.float32),
+            )
+            self.add("SELECT", [is_finite, *inputs, zeros], output)
         elif kind == "matmul" and tensor.inputs[1].kind == "constant":
             kernel = self._shared(tensor.inputs[1].options["values"].T, np.float32)
             self.add("FULLY_CONNECTED", [inputs[0], kernel, -1], output, table="FullyConnectedOptions")
@@ -101,8 +109,17 @@ class _Writer(FlatModel):
             self.add("TOPK_V2", [*inputs, self._shared(shape[-1])], output)
             self.operators[-1].outputs.insert(0 if options["indices"] else 1, unused)
 
+    def _compare(self, inputs: list[int], output: int, *, strictly: bool) -> None:
+        """By a steep ramp, because XNNPACK takes no comparison, and LiteRT's own are many times slower."""
+        shape, one = self.shape(output), self._shared([1], np.float32)
+        ramp = self._then(
+            "MUL", [self._then("SUB", inputs, shape), self._shared([_STEEP], np.float32)], shape
+        )
+        ramp = ramp if strictly else self._then("ADD", [ramp, one], shape)
+        self.add("MINIMUM", [self._then("RELU", [ramp], shape), one], output)
+
     def _then(self, kind: str, inputs: list[int], shape: tuple[int, ...], dtype: type = np.float32) -> int:
-        return self.add(kind, inputs, self.add_tensor(shape, dtype))
+        return self.add(kind, inputs, self.add_tensor(shape, dtype), table=_OPTIONS.get(kind))
 
     def _shared(self, values: Any, dtype: type = np.int32) -> int:
         array: np.ndarray = np.asarray(values, dtype)
