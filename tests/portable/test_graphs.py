@@ -148,7 +148,7 @@ def test_aiming_gives_the_sdks_advice_and_prefers_the_better_frame(host):
         cv2.GaussianBlur(good, (0, 0), 6),
         good // 8,
         glare,
-        np.pad(eye(100), ((190,), (190,), (0,))),
+        np.pad(eye(100), ((190,), (190,), (0,)), constant_values=2),
     ]
     answers = [
         host.run("locate", draw(frame, 0.5, 0.5, max(frame.shape), 256), "aim", "score") for frame in frames

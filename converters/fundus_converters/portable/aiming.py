@@ -14,7 +14,7 @@ from fundus_runtime.cameras.guidance import ADVICE
 _SIZE = 96
 _CENTRES = (np.arange(_SIZE) + 0.5) / _SIZE - 0.5
 _INNER = np.hypot(_CENTRES, _CENTRES[:, None]) < 0.44  # clear of the rim, which is always sharp
-_DETAIL_GAIN = 1.0  # brings the detail seen at this size to the scale of the SDK's
+_DETAIL_GAIN = 0.78  # brings the detail seen at this size to the scale of the SDK's
 
 
 def guide(picture: Picture, field: Field) -> tuple[Tensor, Tensor]:
@@ -29,7 +29,8 @@ def guide(picture: Picture, field: Field) -> tuple[Tensor, Tensor]:
     warmth = ((red + 5) / (red + blue + 10)).mean(weights=seen)
     warmth = warmth / where(field.filled, runtime._MIN_WARMTH_WITHOUT_RIM, runtime._MIN_WARMTH)
     detail = _detail(square[:, 1], seen) / (green.mean(weights=seen) + 20)
-    shorter = maximum(minimum(field.content.width, field.content.height), 1)
+    # A frame's own black cannot be told from the host's, but no video is narrower than 16:9.
+    shorter = maximum(minimum(field.content.width, field.content.height), 9 / 16 * picture.size)
     # Each is 1 or more where it needs no advice, and they stand in the order in which to mend them.
     merits = {
         "more_light": light / runtime._MIN_LIGHT,
@@ -49,7 +50,7 @@ def guide(picture: Picture, field: Field) -> tuple[Tensor, Tensor]:
 
 
 def _detail(green: Tensor, seen: Tensor) -> Tensor:
-    """The depth of fine dark lines. Vessels fill only the tail of the band-passed picture, and noise all of it."""
+    """The depth of fine dark lines. Vessels fill the band-passed picture's tail, and noise all of it."""
     blur = matrix_of(partial(cv2.GaussianBlur, ksize=(0, 0), sigmaX=0.8), _SIZE)
     band = (separably(green, blur) - green).reshape(-1) * seen
     tail = band.largest(int(0.02 * _INNER.sum()))[-1]

@@ -38,7 +38,8 @@ def _pictures(size: int, min_field: int) -> Iterator[tuple[str, np.ndarray]]:
     eye = scaled(size * 7 // 8)
     yield "the sample photograph", eye
     yield "its mirror image", cv2.flip(eye, 1)
-    yield "a blurred copy", cv2.GaussianBlur(eye, (0, 0), size / 200)
+    grain = np.random.default_rng(0).integers(5, size=eye.shape, dtype=np.uint8)
+    yield "a blurred copy", cv2.add(cv2.GaussianBlur(eye, (0, 0), size / 200), grain)
     yield "a black picture", np.zeros_like(eye)
     if min_field > 100:
         yield "a small copy", scaled(min_field // 2 + 10)

@@ -15,7 +15,8 @@ from fundus_runtime.field.rim import _DEEPEST_CUT
 
 # `locate` leaves this much room round the field, so that `screen` can trace its rim in more detail.
 MARGIN = 1.06
-_PROPOSALS = 12
+# How many circles to try, and on how fine a grid. A field that has been located needs fewer.
+_FAR, _NEAR = (12, 64), (5, 48)
 # Black on one side only may be the photograph's edge or an eyelid. Deeper than this, it stays in the field.
 _DEEPEST_LONE_CUT = 0.75
 
@@ -38,7 +39,7 @@ class Field:
 def find_field(picture: Picture, *, expected: bool = False) -> Field:
     """With `expected`, also try the circle that `locate` would have put in the picture's middle."""
     lit = lit_shape(picture)
-    rough = proposed_circles(picture, _PROPOSALS // 2 if expected else _PROPOSALS)
+    rough = proposed_circles(picture, *(_NEAR if expected else _FAR))
     if expected:
         rough = concatenate([rough, picture.size / 2 * np.array([[1, 1, 1 / MARGIN]])], 0)
     slack = 1.5 * maximum(lit.content.width, lit.content.height) / search._THUMBNAIL
@@ -155,7 +156,7 @@ def _warmth(colours: Tensor) -> Tensor:
 
 def _cut(picture: Picture, x: Tensor, y: Tensor, radius: Tensor, filled: Tensor, lit: Lit) -> Box:
     """The box to which a sensor, a crop or the photograph's own edge cuts the circle, to the pixel."""
-    along, chord = np.arange(picture.size) + 0.5, np.linspace(-0.45, 0.45, 5)[:, None]
+    along, chord = np.arange(picture.size) + 0.5, np.linspace(-0.4, 0.4, 3)[:, None]
     middle = concatenate([x, y]).reshape(2, 1)
     still = radius * 0 + along
     lines = concatenate([picture.at(still, y + radius * chord), picture.at(x + radius * chord, still)], 1)

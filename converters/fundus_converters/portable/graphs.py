@@ -70,7 +70,7 @@ def describe(bundle: Bundle) -> dict[str, Any]:
         "model": {"name": manifest.name, "checksum": bundle.checksum},
         "notice": NOTICE,
         "locate": {"size": LOCATE_SIZE},
-        # A network that sees the whole photograph must be able to tell where it ends, so that fills the picture.
+        # Where a network sees the whole photograph, that must fill the picture, or its edges would be lost.
         "screen": {"size": size, "least_side": 1 if _needs_whole(manifest) else size},
         "decisions": decision.DECISIONS,
         "urgencies": decision.URGENCIES,

@@ -37,7 +37,7 @@ class Host:
         self.words = json.loads(files[WORDS])
         self._graphs = {name: open_graph(files[f"{name}.{kind}"], kind) for name in ("locate", "screen")}
 
-    def run(self, graph: str, picture: np.ndarray, *outputs: str) -> dict[str, np.ndarray]:
+    def run(self, graph: str, picture: np.ndarray, *outputs: str) -> Mapping[str, np.ndarray]:
         return self._graphs[graph].run(picture, outputs)
 
     def whole(self, rgb: np.ndarray, graph: str = "locate") -> np.ndarray:

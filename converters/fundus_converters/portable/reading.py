@@ -76,7 +76,7 @@ class Reading:
         crop = Box.square(*(where(is_crop, a, b) for a, b in ((view.x, x), (view.y, y), (view.side, side))))
         for network in manifest.networks:
             if network.view == "disc":
-                widest = size if self._reads_only_disc else size / 2
+                widest = size if self._reads_only_disc else 0.4 * size
                 self._run(network, Frame.in_field(crop, network.size, view), widest, is_seen)
         shorter = minimum(view.box.width, view.box.height)
         has_disc = is_seen * (

@@ -96,7 +96,7 @@ def _first_edges(colours: Tensor) -> tuple[Tensor, Tensor]:
     before, here, after = steps[:-2], steps[1:-1], steps[2:]
     # The mean of the smaller steps stands for their lower quartile, which would need a sort.
     noise = minimum(here, here.mean(0)).mean(0)
-    strong = maximum(0.4 * here.max(0), 2.4 * noise + 1.5)
+    strong = maximum(0.5 * here.max(0), 3 * noise + 1.5)
     peaks = (here >= maximum(before, strong)) * (here > after)
     peak = first(peaks.transpose(1, 0)).transpose(1, 0)
     between = ((after - before) * peak).sum(0) / maximum(((2 * here - before - after) * peak).sum(0), 1e-3)

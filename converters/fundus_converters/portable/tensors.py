@@ -103,7 +103,7 @@ class Tensor:
         return [self[..., column] for column in range(self.shape[-1])]
 
     def apply(self, kind: str) -> "Tensor":
-        """One of abs, sqrt, exp, floor, round and sigmoid; or finite, which gives 0 for NaN and infinities."""
+        """One of abs, sqrt, exp, floor, round and sigmoid; or finite, which makes NaN and infinities 0."""
         return Tensor(kind, self.shape, (self,))
 
     def clip(self, low: Value, high: Value) -> "Tensor":
