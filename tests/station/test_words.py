@@ -4,8 +4,8 @@ import json
 import re
 
 from fundus_edge.station import errors
-from fundus_edge.station.app import PAGE_FOLDER
 from fundus_edge.station.exchange.words import SYMPTOM_WORDS
+from fundus_edge.station.settings import PAGE_FOLDER
 from fundus_runtime import cameras, decision, patient
 from fundus_runtime.bundle import load_bundle
 from fundus_runtime.cameras.sweep import DISAGREEMENT, DISAGREEMENT_WORDS

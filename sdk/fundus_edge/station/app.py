@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from pathlib import Path
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -21,19 +20,18 @@ from fundus_edge.station.guard import Guard, refusal
 from fundus_edge.station.outcome import Record
 from fundus_edge.station.records import Records
 from fundus_edge.station.routes.calls import Call, route
-from fundus_edge.station.routes.camera import SWEEP_SECONDS, CameraRoutes
+from fundus_edge.station.routes.camera import CameraRoutes
 from fundus_edge.station.routes.exams import ExamRoutes
 from fundus_edge.station.routes.exports import ExportRoutes
 from fundus_edge.station.routes.pairing import PairingRoutes
 from fundus_edge.station.routes.photos import PhotoRoutes
 from fundus_edge.station.screening import Screening
+from fundus_edge.station.settings import PAGE_FOLDER, SWEEP_SECONDS
 from fundus_edge.station.turns import Turns
 from fundus_runtime.cameras import Camera
 from fundus_runtime.errors import CameraError, PhotographError
 from fundus_runtime.patient import TRIES
 from fundus_runtime.screener import Screener
-
-PAGE_FOLDER = Path(__file__).with_name("page")
 
 log = logging.getLogger("fundus_edge.station")
 

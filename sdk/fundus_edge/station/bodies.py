@@ -9,8 +9,8 @@ from python_multipart.multipart import Field, File, FormParser, parse_options_he
 from starlette.requests import Request
 
 from fundus_edge.station.errors import StationError
+from fundus_edge.station.settings import MAX_UPLOAD
 
-MAX_UPLOAD = 64 << 20
 MAX_JSON = 16 << 10
 MAX_FRAMES = 8  # beside the photograph, of one sweep
 _MAX_PARTS = 16

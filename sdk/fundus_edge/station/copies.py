@@ -12,9 +12,9 @@ from fundus_edge.station.fields import searchable
 from fundus_edge.station.outcome import Record
 
 _CELLS, _FINE = 16, 128
-_TOLERANCE = 4  # grey levels: saving a photograph again, even smaller, moved no cell further
-_SAME_DETAIL = 300  # of the 1,024 bits. About half differ between two eyes.
-_SAME_VISIT = timedelta(hours=24)
+TOLERANCE = 4  # grey levels: saving a photograph again, even smaller, moved no cell further
+SAME_DETAIL = 300  # of the 1,024 bits. About half differ between two eyes.
+SAME_VISIT = timedelta(hours=24)
 _NOBODY = re.compile(r"0*|anon.*|unknown|none|na|null")  # what anonymisers write into every file
 
 
@@ -48,12 +48,12 @@ def picture_of(database: Database, sha256: str, thumbnail: Thumbnail) -> str:
     near = database.rows(
         "SELECT picture, thumbnail FROM photos"
         " WHERE shade BETWEEN ?1 - 1.5 AND ?1 + 1.5 AND abs(middle - ?2) <= ?3",
-        (thumbnail.shade, thumbnail.middle, _TOLERANCE),
+        (thumbnail.shade, thumbnail.middle, TOLERANCE),
     )
     own, cells = np.frombuffer(thumbnail.content, np.uint8), _CELLS**2
     others = np.frombuffer(b"".join(row["thumbnail"] for row in near), np.uint8).reshape(-1, len(own))
-    alike = np.abs(others[:, :cells].astype(np.int16) - own[:cells]).max(axis=1) <= _TOLERANCE
-    alike[alike] = np.unpackbits(others[alike, cells:] ^ own[cells:], axis=1).sum(axis=1) < _SAME_DETAIL
+    alike = np.abs(others[:, :cells].astype(np.int16) - own[:cells]).max(axis=1) <= TOLERANCE
+    alike[alike] = np.unpackbits(others[alike, cells:] ^ own[cells:], axis=1).sum(axis=1) < SAME_DETAIL
     return near[alike.argmax()]["picture"] if alike.any() else sha256
 
 
@@ -68,7 +68,7 @@ def copies_elsewhere(database: Database, exam: Record, picture: str) -> list[Rec
     for copy in copies:
         apart = abs(datetime.fromisoformat(copy["created"]) - datetime.fromisoformat(exam["created"]))
         is_theirs = copy["patient_id"] == exam["patient_id"]
-        copy["doubt"] = "other_patient" if not is_theirs else "earlier_visit" if apart > _SAME_VISIT else None
+        copy["doubt"] = "other_patient" if not is_theirs else "earlier_visit" if apart > SAME_VISIT else None
     return copies
 
 

@@ -10,7 +10,6 @@ import zlib
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from fundus_edge.station.bodies import MAX_UPLOAD
 from fundus_edge.station.copies import Thumbnail
 from fundus_edge.station.database import ID
 from fundus_edge.station.deleting import finish_deleting
@@ -20,6 +19,7 @@ from fundus_edge.station.exchange.incoming import checked_exam
 from fundus_edge.station.outcome import Record
 from fundus_edge.station.records import Records
 from fundus_edge.station.rows import Rows, Screened
+from fundus_edge.station.settings import MAX_UPLOAD
 from fundus_runtime.errors import FundusError, PhotographError
 from fundus_runtime.photograph import open_photograph
 

@@ -1,5 +1,5 @@
-// All that the page asks of the station. No other module knows an address, so another implementation of these
-// exports can take this one's place. Each may throw a Refusal. docs/station-api.md gives the values' forms.
+// All that the page asks of the station. No other module knows an address, so the phone app's own api.js
+// can take this one's place. Each may throw a Refusal. docs/station-api.md gives the values' forms.
 import { Refusal } from "./refusal.js";
 
 async function call(method, path, body, seconds = 30) {
@@ -62,7 +62,7 @@ export const pictureUrl = async (photo, side) => `/api/photos/${photo.id}/pictur
 export const overlayUrl = async (photo, side) => `/api/photos/${photo.id}/overlay?${query({ side })}`;
 export const originalUrl = async (photo) => `/api/photos/${photo.id}/original`;
 export const fhirUrl = async (id) => `/api/exams/${id}/fhir?photos=true`;
-/** `kind` is "export.csv", "export.zip" or "labels.zip". */
+export const EXPORTS = ["export.csv", "export.zip", "labels.zip"];
 export const exportUrl = async (kind, filter) =>
   `/api/${kind}?${query({ ...filter, zone: Intl.DateTimeFormat().resolvedOptions().timeZone })}`;
 

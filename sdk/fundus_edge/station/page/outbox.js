@@ -9,7 +9,7 @@ let opening;
 
 function stored(mode, action) {
   opening ??= new Promise((resolve, reject) => {
-    const request = indexedDB.open("fundus-edge-outbox");
+    const request = indexedDB.open(`fundus-edge-outbox ${new URL("..", import.meta.url).pathname}`);
     request.onupgradeneeded = () => request.result.createObjectStore("captures", { keyPath: "key" });
     request.onsuccess = () => resolve(request.result);
     request.onerror = () => reject(request.error);

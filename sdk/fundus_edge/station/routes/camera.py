@@ -15,6 +15,7 @@ from fundus_edge.station.outcome import Record
 from fundus_edge.station.routes.calls import Call, route
 from fundus_edge.station.routes.photos import acknowledge
 from fundus_edge.station.screening import Kept, Screening, Shot
+from fundus_edge.station.settings import SWEEP_SECONDS
 from fundus_edge.station.turns import Turns
 from fundus_runtime.cameras import Camera, CameraFrame, guide
 from fundus_runtime.cameras.guidance import GUIDE_SIDE
@@ -22,7 +23,6 @@ from fundus_runtime.errors import PhotographError
 from fundus_runtime.overlay import encode_jpeg
 from fundus_runtime.photograph import Eye
 
-SWEEP_SECONDS = 3
 MAX_PREVIEW = 2 << 20
 _WAIT = 1.0  # seconds that a preview waits for a new frame
 

@@ -2,7 +2,7 @@
 import * as api from "../api.js";
 import { field, fill, h, pause, select } from "../dom.js";
 import { language, t, when } from "../words.js";
-import { ask, badge, download, problem } from "./parts.js";
+import { ask, badge, download, exportName, guarded, problem } from "./parts.js";
 
 const PAGE = 30;
 const MOST_AT_ONCE = 1000;
@@ -21,6 +21,7 @@ export async function examsView({ signal }) {
   // `oldest` is the number of the last exam listed, and `place` the one at the top of the screen.
   const state = { ...START, ...JSON.parse(sessionStorage.exams ?? "{}") };
   const [list, end, total, trouble] = [h("div.list"), h("div.stack"), h("small", { role: "status" }), h("div")];
+  const refused = h("div");
   const filter = () => Object.assign(period(state), { q: state.q }, ...state.groups.map((name) => GROUPS[name]));
   let [latest, drawn] = [0, ""];
 
@@ -105,9 +106,9 @@ export async function examsView({ signal }) {
     ...changing("q"),
   });
   async function askToExport() {
-    const kinds = ["export.csv", "export.zip", "labels.zip"].map((kind) => [kind, t(`exams.${kind}`)]);
+    const kinds = api.EXPORTS.map((kind) => [kind, t(`exams.${kind}`)]);
     const kind = await ask(t("exams.export"), [total.textContent], [...kinds, ["", t("cancel"), "quiet"]]);
-    if (kind) download(await api.exportUrl(kind, filter()));
+    if (kind) download(await api.exportUrl(kind, filter()), exportName(kind));
   }
 
   await load();
@@ -117,7 +118,7 @@ export async function examsView({ signal }) {
         "div.title",
         null,
         h("div.patient", null, h("h1", null, t("tab.exams")), total),
-        h("button", { onclick: askToExport }, t("exams.export")),
+        h("button", { onclick: guarded(refused, askToExport) }, t("exams.export")),
       ),
       h(
         "div.chips",
@@ -129,7 +130,7 @@ export async function examsView({ signal }) {
       list,
       end,
     ],
-    dock: h("div.stack", null, trouble, search),
+    dock: h("div.stack", null, trouble, refused, search),
     shown,
   };
 }

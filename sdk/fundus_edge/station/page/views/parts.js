@@ -70,5 +70,9 @@ export const confirmed = (question, lines, answer) =>
 
 export const download = (href, name = "") => h("a", { href, download: name }).click();
 
+/** "export.zip" is saved as exams-2025-12-31.zip. Swedish writes a local date in that order. */
+export const exportName = (kind) =>
+  kind.replace("export", "exams").replace(".", `-${new Date().toLocaleDateString("sv")}.`);
+
 export const folded = (summary, ...content) =>
   h("details", null, h("summary", null, summary), h("div.stack", null, content));

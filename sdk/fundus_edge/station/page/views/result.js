@@ -30,6 +30,7 @@ export async function resultView(_, id) {
   }
 
   const attend = changing(() => api.changeExam(id, { attended: !exam.attended }));
+  const saveFhir = async () => download(await api.fhirUrl(id), `exam-${id}.fhir.json`);
   const paper = (kind) =>
     link(`referral/${id}`, [icon("print"), t(referred ? "result.referral" : "result.report")], kind);
   const next = (kind) => link("start", t("result.next"), kind);
@@ -49,7 +50,7 @@ export async function resultView(_, id) {
       exam.changes.length > 0 && folded(t("trail.title", { count: exam.changes.length }), trail(exam)),
       folded(
         t("result.options"),
-        h("button", { onclick: async () => download(await api.fhirUrl(id), `exam-${id}.fhir.json`) }, t("result.fhir")),
+        api.fhirUrl && h("button", { onclick: saveFhir }, t("result.fhir")),
         h("button", { onclick: guarded(trouble, () => deleteExam(exam)) }, t("delete.exam")),
         h("button", { onclick: guarded(trouble, () => deletePatient(exam)) }, t("delete.patient")),
       ),

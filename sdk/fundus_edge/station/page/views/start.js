@@ -2,10 +2,10 @@ import * as api from "../api.js";
 import { LOGO, field, go, h, icon } from "../dom.js";
 import { t, when } from "../words.js";
 import { detailsForm } from "./details.js";
-import { dustNotes } from "./dust.js";
+import { notices } from "./notices.js";
 import { EYES, ask, folded, guarded } from "./parts.js";
 
-export function startView({ station }) {
+export function startView({ station, signal }) {
   const input = h("input", {
     name: "patient",
     autofocus: true,
@@ -34,7 +34,7 @@ export function startView({ station }) {
   const button = h("button.primary", null, t("start.button"), icon("arrow"));
   return {
     main: [
-      dustNotes(station),
+      notices({ station, signal }),
       h("div.welcome", null, welcome, h("small", null, t("notice"))),
       folded(t("start.details"), details.element),
     ],

@@ -1,3 +1,4 @@
+// What a worker should know before an exam: here, that a camera needs cleaning.
 import * as api from "../api.js";
 import { h, svg } from "../dom.js";
 import { ownCamera } from "../sources/phone.js";
@@ -5,7 +6,7 @@ import { t } from "../words.js";
 import { guarded, note } from "./parts.js";
 
 /** A note for each dusty camera, but not for other people's phones. */
-export const dustNotes = (station) =>
+export const notices = ({ station }) =>
   station.dust.filter(({ camera }) => !camera.startsWith("phone-") || camera.startsWith(ownCamera())).map(dustNote);
 
 function dustNote({ camera, size: [width, height], specks, patients }) {
