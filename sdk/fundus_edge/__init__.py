@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from fundus_converters.parity import ParityReport as ParityReport
     from fundus_converters.quantize import quantize as quantize
     from fundus_converters.tflite import to_tflite as to_tflite
+    from fundus_edge.app.build import build_app as build_app
     from fundus_edge.comparison import Comparison as Comparison
     from fundus_edge.comparison import compare_with_builtin as compare_with_builtin
     from fundus_edge.converting import Conversion as Conversion
@@ -127,6 +128,7 @@ _HOMES = {
     "Trial": "fundus_runtime.bench.plan",
     "adapt": "fundus_converters.foreign",
     "add_finding": "fundus_runtime.evaluation.add_finding",
+    "build_app": "fundus_edge.app.build",
     "calibrate": "fundus_runtime.evaluation.calibrate",
     "check_data": "fundus_runtime.data.check",
     "compare_with_builtin": "fundus_edge.comparison",

@@ -1,6 +1,7 @@
 """No command tries to connect anywhere, or leaves an identifier or a queue of events to send later.
 
-The only download is of ImageNet weights, which `train` fetches when it is told to start from them.
+There are two downloads: ImageNet weights, which `train` fetches when it is told to start from them, and the
+wasm runtime, which `app` has npm fetch unless it is given --packages.
 """
 
 import json
@@ -17,6 +18,7 @@ from cameras.footage import retina, rigged_bundle, write_video
 from data import retinas
 from training.clinic import write_clinic
 
+from fundus_edge.app.runtime import download_packages
 from fundus_edge.cli import main as fundus_edge
 from fundus_runtime.bench.cli import main as edge_bench
 from fundus_runtime.bundle import save_bundle
@@ -34,6 +36,7 @@ COMMANDS = {
     "export": "fundus-edge export {train} --out {out} --method float16",
     "convert": "fundus-edge convert {own} {clinic} --labels healthy,scar --scale 0..1 --out {out} --steps 1",
     "portable": "fundus-edge portable --out {out}",
+    "app": "fundus-edge app --packages {packages} --out {out}",
     "add-finding": "fundus-edge add-finding {eyes} --model {lenient} --out {out}",
     "calibrate": "fundus-edge calibrate {other_eyes} --sensitivity 0.5 --model {add-finding} --out {out}",
     "evaluate": "fundus-edge evaluate {other_eyes} --model {add-finding} --report {out}.html",
@@ -90,12 +93,14 @@ def run_row(namespaces, tmp_path_factory):
         cv2.circle(eye, (140 + 3 * seed, 200), 50 * (seed % 2), (150, 230, 240), cv2.FILLED)
         retinas.save(folder / ("eyes" if seed < 12 else "other_eyes") / label / f"{seed}.jpg", eye)
     save_bundle(rigged_bundle(), folder / "lenient.fundus")
+    download_packages(folder)
     inputs = {
         "eyes": folder / "eyes",
         "other_eyes": folder / "other_eyes",
         "lenient": folder / "lenient.fundus",
         "own": write_keras_model(folder / "own.keras"),
         "clinic": write_clinic(folder / "clinic"),
+        "packages": folder,
         "video": write_video(folder / "sweep.avi", [retina()] * 3),
     }
 

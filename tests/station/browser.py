@@ -20,20 +20,24 @@ _FLAGS = [
 expect.set_options(timeout=30_000)
 
 
-@contextmanager
-def chromium(folder, frames, program=CHROMIUM, host="127.0.0.1"):
-    """Its camera plays `frames` over and over, and it can reach only `host`."""
-    film = folder / "camera.mjpeg"
-    # Chromium's fake camera takes only subsampled JPEG, which OpenCV writes.
-    film.write_bytes(b"".join(cv2.imencode(".jpg", frame[..., ::-1])[1].tobytes() for frame in frames))
-    flags = [
+def flags(folder, frames, host="127.0.0.1"):
+    """Chromium's camera plays `frames` over and over, and it can reach only `host`."""
+    film, (height, width, _) = folder / "camera.y4m", frames[0].shape
+    # Raw frames, so that the camera costs the processor little, as a real one does.
+    raw = (b"FRAME\n" + cv2.cvtColor(frame, cv2.COLOR_RGB2YUV_I420).tobytes() for frame in frames)
+    film.write_bytes(f"YUV4MPEG2 W{width} H{height} F30:1 Ip C420\n".encode() + b"".join(raw))
+    return [
         *_FLAGS,
         f"--use-file-for-fake-video-capture={film}",
         f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {host}",
     ]
+
+
+@contextmanager
+def chromium(folder, frames, program=CHROMIUM, host="127.0.0.1"):
     with (
         sync_playwright() as driver,
-        closing(driver.chromium.launch(executable_path=program, args=flags)) as browser,
+        closing(driver.chromium.launch(executable_path=program, args=flags(folder, frames, host))) as browser,
     ):
         yield browser
 

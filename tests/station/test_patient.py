@@ -19,17 +19,19 @@ def photos(descriptions):
     return made
 
 
-@pytest.mark.parametrize("case", TABLE["cases"], ids=lambda case: case["name"])
-def test_the_table_of_cases(case):
-    outcome, expected = (
-        asdict(judge_patient(photos(case["photos"]), case.get("symptoms", ()))),
-        case["expected"],
-    )
-    outcome["eyes"] = {
+def part_of(outcome, expected):
+    """As much of an outcome as a case names."""
+    eyes = {
         eye: {key: outcome["eyes"][eye][key] for key in part}
         for eye, part in expected.get("eyes", {}).items()
     }
-    assert {key: outcome[key] for key in expected} == expected
+    return {key: (outcome | {"eyes": eyes})[key] for key in expected}
+
+
+@pytest.mark.parametrize("case", TABLE["cases"], ids=lambda case: case["name"])
+def test_the_table_of_cases(case):
+    outcome = asdict(judge_patient(photos(case["photos"]), case.get("symptoms", ())))
+    assert part_of(outcome, case["expected"]) == case["expected"]
 
 
 def test_whatever_is_given_only_two_different_good_pictures_clear_a_patient():

@@ -8,6 +8,7 @@ _COMMANDS = {
     "screen": "screen:screen",
     "capture": "capture:capture",
     "station": "station:station",
+    "app": "app:app",
     "info": "info:info",
     "doctor": "doctor:doctor",
     "data": "data:data",

@@ -154,7 +154,7 @@ def labels(data: Path | None, out: Path, first: str, last: str, only: str) -> No
 @_data_option
 @click.option("--restore-deleted", is_flag=True, help="Also take exams that were deleted at this station.")
 def import_(archives: tuple[str, ...], data: Path | None, restore_deleted: bool) -> None:
-    """Take in the exams of a station's zip. Doing it again adds only what is new."""
+    """Take in the exams of a station's or a phone's zip. Doing it again adds only what is new."""
     from fundus_edge.station.exchange.importing import import_exams
     from fundus_runtime.reporting import printable
 

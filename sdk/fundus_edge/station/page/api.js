@@ -51,6 +51,9 @@ export function addPhoto({ exam, eye, inverted, camera, frames }) {
 export const changePhoto = (id, fields) => call("PATCH", `/api/photos/${id}`, fields);
 export const turnPhoto = (id, inverted) => call("POST", `/api/photos/${id}/turn`, { inverted }, 120);
 
+/** How far a live frame is shrunk for `guide`. */
+export const guideScale = (width, height) => 480 / Math.min(width, height);
+
 /** Advice and a score for a live frame. */
 export async function guide(canvas) {
   const frame = await new Promise((resolve) => canvas.toBlob(resolve, "image/jpeg", 0.85));

@@ -6,7 +6,6 @@ import { Refusal } from "../refusal.js";
 import { t } from "../words.js";
 
 const WANTED = { facingMode: "environment", width: { ideal: 1920 }, height: { ideal: 1440 } };
-const SCORED_SIDE = 480;
 const FRAME_MILLISECONDS = 1000 / 30;
 const PARTS = 3;
 const LANES = 3; // frames on their way at once, so that a slow network does not lower the rate
@@ -69,14 +68,14 @@ export function phoneSource(stage) {
       const { videoWidth: width, videoHeight: height } = video;
       if (!width || track.readyState !== "live" || document.hidden) continue;
       const during = part;
-      const scale = Math.min(1, SCORED_SIDE / Math.min(width, height));
+      const scale = Math.min(1, api.guideScale(width, height));
       if (during) draw(full, video, width, height);
       draw(small, during ? full : video, Math.round(width * scale), Math.round(height * scale));
       try {
         const guidance = await api.guide(small);
         stage.advise(guidance.advice);
         stage.ready(true);
-        if (during && part && guidance.score > during.score) {
+        if (during && during === part && guidance.score > during.score) {
           [during.score, during.canvas, full] = [guidance.score, full, during.canvas];
         }
       } catch (error) {
@@ -87,15 +86,16 @@ export function phoneSource(stage) {
   }
 
   async function take() {
-    const parts = [];
+    const frames = [];
     stage.sweeping();
-    while (parts.length < PARTS) {
-      parts.push((part = { score: -1, canvas: h("canvas") }));
+    while (frames.length < PARTS) {
+      part = { score: -1, canvas: h("canvas") };
       draw(part.canvas, video, video.videoWidth, video.videoHeight); // in case no frame gets scored
       await pause((stage.station.sweep_seconds * 1000) / PARTS);
+      frames.push(jpeg(part.canvas));
     }
     part = null;
-    return Promise.all(parts.map(({ canvas }) => jpeg(canvas)));
+    return Promise.all(frames);
   }
 
   fill(stage.picture, icon("phone"));
