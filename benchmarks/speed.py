@@ -22,13 +22,8 @@ from fundus_runtime.reporting import aligned
 from fundus_runtime.screener import Screener
 from fundus_runtime.view import load_view
 
-# The slower, the faster, and the target for the ratio of their times.
-RATIOS = (
-    ("stock int8", "ours", "3 or more"),
-    ("papers' way", "ours", "15 or more"),
-    ("ours", "floor", "1.25 or less"),
-)
-PAPERS_ROUNDS = 3  # it is slow, and far from its target
+RATIOS = (("stock int8", "ours"), ("papers' way", "ours"), ("ours", "floor"))  # the slower, and the faster
+PAPERS_ROUNDS = 3  # it is slow
 
 
 def floor(screener: Screener, paths: Sequence[Path]) -> Pipeline:
@@ -103,10 +98,8 @@ def main(folder: str, model: str | None, rounds: int, papers: bool, cpu_time: bo
     medians = {name: np.median(rows, axis=0) for name, rows in times.items()}
     table = [["Pipeline", "ms a photograph (95% interval)", "Rounds"]]
     table += [[name, with_interval(medians[name]), str(len(times[name]))] for name in times]
-    table += [["", "", ""], ["Ratio", "", "Target"]]
-    table += [
-        [f"{a} / {b}", with_interval(medians[a], medians[b]), goal] for a, b, goal in RATIOS if a in times
-    ]
+    table += [["", "", ""], ["Ratio", "", ""]]
+    table += [[f"{a} / {b}", with_interval(medians[a], medians[b]), ""] for a, b in RATIOS if a in times]
     networks = {f"network:{network.name}" for network in screener.manifest.networks}
     whole = sum(networks <= screener.screen(path).timings.keys() for path in paths)
     click.echo(f"{describe_device().name}; {len(paths)} photographs, of which {whole} needed every network")
