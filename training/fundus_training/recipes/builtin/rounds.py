@@ -74,6 +74,7 @@ def _phase(steps: int, rate: float, last_rate: float, frozen: int = 3, copies: i
 FIELD_ROUNDS = (
     Round(_phase(1200, 9e-4, 6e-4, frozen=0), SHARES, UNSEEN_DIAGNOSES),
     Round(_phase(2400, 7e-4, 5e-4), LATER_SHARES, UNSEEN_DIAGNOSES),
+    Round(_phase(3000, 6e-4, 1e-5, copies=2), LATER_SHARES | {"jsiec": 8, "jsiec_healthy": 1.2}),
 )
 DISC_PHASES = (
     Phase(Schedule(4000, 7e-4, 5e-5, weight_decay=0.05, averaged=0.2), frozen=1, mask_gain=5, copies=1),

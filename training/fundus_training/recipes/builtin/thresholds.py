@@ -14,7 +14,7 @@ SPECIFICITY = 0.84  # on gradable photographs of normal eyes
 # small to be screened, and count only for the grades.
 _REPEATS = {"eyepacs": 2, "idrid": 3, "mexico": 2, "aptos": 0}
 # How much a finding's evidence counts: more for what is common, or blinds unnoticed.
-_WEIGHTS = {"diabetic_retinopathy": 3.0, "glaucoma": 2.0, "cataract": 2.0, "hypertensive_retinopathy": 0.3}
+_WEIGHTS = {"diabetic_retinopathy": 5.0, "other_abnormality": 4.0, "hypertensive_retinopathy": 0.3}
 _CEILING = 0.7
 # Below this, a rare finding would give its name to eyes that have something else. The catch-all refers those.
 _FLOOR = 0.04
