@@ -4,11 +4,15 @@ from contextlib import closing
 
 import cv2
 import pytest
-from cameras.footage import jpeg
+from cameras.footage import jpeg, retina
 from station.eyes import PROLIFERATIVE, black, dicom, eye, photograph
 from station.running import get, patients, start_exam, table, upload, whole_exam
 
 from fundus_edge.station.database import Database
+from fundus_edge.station.editing import Editor
+from fundus_edge.station.records import Records
+from fundus_edge.station.screening import Screening, Shot
+from fundus_runtime.screener import Screener
 
 RIGHT, LEFT = photograph(0, "right"), photograph(0, "left")
 
@@ -181,3 +185,14 @@ def test_the_same_file_the_other_way_up_is_screened_again(open_station):
     assert (
         client.post(f"/api/photos/{first['id']}/turn", json={"inverted": False}).json()["inverted"] is False
     )
+
+
+def test_the_built_in_model_notices_two_left_eyes(data):
+    with closing(Database(data, create=True)) as database:
+        screening = Screening(records := Records(database), Screener())
+        exam = Editor(records).start_exam({"patient_id": "P-1"})["id"]
+        for side, size in ("right", (1024, 768)), ("left", (900, 900)):
+            screening.add(Shot(exam, side), jpeg(retina(size=size)))  # the sample is a left eye
+        stored = records.exam(exam)
+    assert [photo["doubts"] for photo in stored["photos"]] == [["looks_other_side"], []]
+    assert stored["decision"] != "no_referral"
