@@ -207,7 +207,7 @@ def test_the_report_stands_alone_and_shows_mistakes(added, cases, tmp_path):
     assert "1 of 5 files cannot be read" in evaluation.warnings[0]
     write_report(evaluation, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert (page.count("ROC curve</"), page.count('src="data:image/jpeg')) == (1, 2)
+    assert (page.count("ROC curve</"), page.count('src="data:image/jpeg')) == (2, 2)  # and the catch-all
     assert not re.search(r"<script|<i>\d|<b>broken|https?:", page)
     with pytest.raises(FundusError, match="exists"):
         write_report(evaluation, tmp_path / "report.html")
