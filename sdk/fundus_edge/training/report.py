@@ -35,7 +35,7 @@ def run_text(metrics: Figures) -> str:
         for network, history in metrics["history"].items()
         for curve in _curves(history)
     ]
-    tables = show([Table("Loss, step by step", [], curves), *_tables(metrics)])
+    tables = show([Table("Loss, step by step, and its range", [], curves), *_tables(metrics)])
     return "\n\n".join(filter(None, [tables, str(Comparison.from_dict(metrics["comparison"]))]))
 
 
