@@ -31,6 +31,7 @@ class Phase:
     frozen: int = 0  # stages of the backbone
     mask_gain: float = 1.0  # a new mask head has few inputs and far to go, so it needs longer strides
     copies: int = 0  # examples of a batch that come again altered, and must score the same
+    copy: Callable[[Random, Example], Example] = copy_of
     loss: Loss = Loss()  # noqa: RUF009  (it is frozen)
 
 
@@ -87,7 +88,7 @@ def _fit_phase(
     def batch(random: Random, count: int) -> tuple[np.ndarray, ...]:
         copies = min(phase.copies, count // 2)
         examples = [draw(random, spec.size) for _ in range(count - copies)]
-        return to_batch([*examples, *(copy_of(random, example) for example in examples[:copies])], spec)
+        return to_batch([*examples, *(phase.copy(random, example) for example in examples[:copies])], spec)
 
     def loss(done: Any, pixels: Any, scores: Any, masks: Any, training: bool = True) -> Any:
         outputs = model(tf.cast(pixels, tf.float32), training=training)

@@ -16,6 +16,11 @@ def copy_of(random: Random, example: Example) -> Example:
     return changes[random.integers(len(changes))](random, example).mirrored()
 
 
+def saved_copy(random: Random, example: Example) -> Example:
+    """As `copy_of`, but always saved again."""
+    return resave(random, example).mirrored()
+
+
 def resave(random: Random, example: Example) -> Example:
     """Saved with a palette or lossily, larger than the frame, and read back."""
     side = int(example.size * random.uniform(1, 1.5))

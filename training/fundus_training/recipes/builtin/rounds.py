@@ -1,8 +1,9 @@
 """The built-in model's schedule. Each round goes on from the weights of the one before."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from fundus_training.augment.resave import saved_copy
 from fundus_training.fitting import Phase
 from fundus_training.loop import Schedule
 
@@ -64,6 +65,7 @@ SHARES = {
 }
 # The first round missed the rarest diseases, and took a hand-held lens's lint for exudates.
 LATER_SHARES = SHARES | {"aptos": 7, "scarce": 6, "cataracts": 1, "behind_lens": 3}
+_ALL_DIAGNOSES = LATER_SHARES | {"jsiec": 8, "jsiec_healthy": 1.2}
 
 
 def _phase(steps: int, rate: float, last_rate: float, frozen: int = 3, copies: int = 1) -> Phase:
@@ -74,7 +76,9 @@ def _phase(steps: int, rate: float, last_rate: float, frozen: int = 3, copies: i
 FIELD_ROUNDS = (
     Round(_phase(1200, 9e-4, 6e-4, frozen=0), SHARES, UNSEEN_DIAGNOSES),
     Round(_phase(2400, 7e-4, 5e-4), LATER_SHARES, UNSEEN_DIAGNOSES),
-    Round(_phase(3000, 6e-4, 1e-5, copies=2), LATER_SHARES | {"jsiec": 8, "jsiec_healthy": 1.2}),
+    Round(_phase(3000, 6e-4, 1e-5, copies=2), _ALL_DIAGNOSES),
+    # A palette's bands still passed for lesions.
+    Round(replace(_phase(450, 1.2e-4, 1e-5, copies=5), copy=saved_copy), _ALL_DIAGNOSES),
 )
 DISC_PHASES = (
     Phase(Schedule(4000, 7e-4, 5e-5, weight_decay=0.05, averaged=0.2), frozen=1, mask_gain=5, copies=1),
