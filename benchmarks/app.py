@@ -1,11 +1,13 @@
 """The phone app's speed on a slowed processor, and how often its decisions are the SDK's.
 
-python benchmarks/app.py speed SITE [--slowdown 4] [--repeats 20] [--only aiming|file|large|sweep]
+python benchmarks/app.py speed SITE [--slowdown 4] [--repeats 20] [--only aiming file large sweep]
+python benchmarks/app.py processor SITE [--repeats 20]
 python benchmarks/app.py agreement SITE PHOTOGRAPHS... [--limit 100] [--browser firefox]
 
 SITE is what `fundus-edge app` wrote. Chromium's own throttling slows only a page's main thread, which would
 leave out the model and the decoders. So `speed` stops the browser's processes for three quarters of every
-20 ms. Only the fake camera and the compositor, which are hardware on a phone, keep their speed.
+20 ms. Only the fake camera and the compositor, which are hardware on a phone, keep their speed. It
+needs an idle machine. `processor` counts the same processes' processor time, which other work changes less.
 """
 
 import argparse
@@ -13,6 +15,7 @@ import base64
 import os
 import random
 import signal
+import subprocess
 import sys
 import tempfile
 import threading
@@ -22,9 +25,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 from playwright.sync_api import sync_playwright
 
-from fundus_runtime.bench.latency import summarise_latency
 from fundus_runtime.evaluation.metrics import estimate_share
 from fundus_runtime.photograph import find_photographs
 from fundus_runtime.reporting import interval
@@ -33,10 +36,11 @@ from fundus_runtime.screener import Screener
 sys.path.remove(sys.path[0])  # the scripts here have the names of folders of tests
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from app.firefox import firefox
-from app.phones import api, call, host, installed, phone, processes, start
-from cameras.footage import jpeg, retina
-from station.browser import choose_source, send_file, visit
+from app.phones import AS_BLOBS, api, as_text, call, host, installed, phone, processes, start
+from cameras.footage import eventually, jpeg, retina
+from station.browser import CHROMIUM, flags, visit
 
+MEASURES = "aiming", "file", "large", "sweep"
 PERIOD = 0.02  # seconds
 FRAME, LARGE = (1920, 1440), (4000, 3000)
 # From the choice of a file, or the sweep's last moment, until the result is on disk.
@@ -58,22 +62,31 @@ RATE = """async () => {
     await new Promise((resolve) => setTimeout(resolve, 500));
     return (1000 * (located - before)) / (performance.now() - began);
 }"""
+FRAMES = """async (count) => {
+    for (const last = located + count; located < last; ) await new Promise((on) => setTimeout(on, 20));
+}"""
 SPIN = """() => {
     const began = performance.now();
     for (let i = (window.sum = 0); i < 2e7; i++) sum += Math.sqrt(i);
     return performance.now() - began;
 }"""
+KEEP = """async (outbox, exam) => {
+    await outbox.send(await outbox.hold({ exam, eye: "right", inverted: false, frames: window.given }));
+}"""
 DECIDE = """async (text) => {
-    const { screenFrames } = await import(new URL("page/phone/screening.js", location));
+    const { screenFrames } = await (window.screening ??= import(`${location}page/phone/screening.js`));
     const file = new Blob([Uint8Array.from(atob(text), (c) => c.charCodeAt())]);
     return screenFrames([file], false).then(({ result }) => result.decision, () => "error");
 }"""
 
 
+def on_the_processor(page):
+    return [one for one, kind in processes(page).items() if kind != "GPU" and "video_capture" not in kind]
+
+
 @contextmanager
 def slowed(page, slowdown):
-    chosen = [one for one, kind in processes(page).items() if kind != "GPU" and "video_capture" not in kind]
-    done = threading.Event()
+    chosen, done = on_the_processor(page), threading.Event()
 
     def pulse():
         while slowdown > 1 and not done.is_set():
@@ -97,15 +110,15 @@ def right_eye(size):
     return np.clip(retina(size=size)[:, ::-1] + noise, 0, 255).astype(np.uint8)
 
 
-def one_result(page, content, slowdown):
-    """Of a file, or else of a sweep."""
+def one_result(page, path, slowdown):
+    """Of the file at this path, or else of a sweep."""
     visit(page, f"capture/{(exam := start(page, 'P-1'))}/right", "[aria-current=step][href$=right]")
-    choose_source(page, "file" if content else "phone")
+    page.click(f".choice [value={'file' if path else 'phone'}]")
     page.wait_for_selector(".shutter:enabled")
     sweep = ["click", 1000 * api(page, "about")["sweep_seconds"]]
-    page.evaluate("(given) => void (window.time = timed(...given))", ["change", 0] if content else sweep)
+    page.evaluate("(given) => void (window.time = timed(...given))", ["change", 0] if path else sweep)
     with slowed(page, slowdown):
-        send_file(page, content) if content else page.locator(".shutter").tap()
+        page.set_input_files("[type=file]", path) if path else page.click(".shutter")
         milliseconds = page.evaluate("time")
     assert len(api(page, "exam", exam)["photos"]) == 1
     visit(page, "exams", ".view-exams")
@@ -114,31 +127,80 @@ def one_result(page, content, slowdown):
 
 
 def show(title, values):
-    summary = summarise_latency(values)
-    low, high = (f"{end:.0f}" if end else "?" for end in summary.intervals["p50"])
-    print(f"| {title} | {summary.p50:.0f} ({low}–{high}) | {summary.count} |", flush=True)
+    print(
+        f"| {title} | {np.median(values):.0f} ({min(values):.0f}–{max(values):.0f}) | {len(values)} |",
+        flush=True,
+    )
+
+
+@contextmanager
+def own_chromium(folder, url):
+    """Playwright starts a browser in a new session, to which Linux does not give this command's priority."""
+    own = "--headless", "--no-sandbox", "--remote-debugging-port=0", f"--user-data-dir={folder}"
+    command, announced = [CHROMIUM, *own, *flags(folder, [right_eye(FRAME)])], folder / "DevToolsActivePort"
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process, sync_playwright() as driver:
+        try:
+            port = eventually(lambda: announced.exists() and announced.read_text(), 60).split()[0]
+            browser = driver.chromium.connect_over_cdp(f"http://127.0.0.1:{port}")
+            context = browser.contexts[0]  # the one that stores on disk
+            page = context.new_page()
+            page.set_viewport_size({"width": 390, "height": 760})
+            page.goto(url)
+            yield page
+        finally:
+            process.terminate()
 
 
 def speed(options, folder, url):
-    with sync_playwright() as driver, phone(driver, folder, url, [right_eye(FRAME)]) as page:
+    with own_chromium(folder, url) as page:
         assert installed(page) == "ready"
         call(page, "phone/graphs", "({ warmed }) => warmed")
         page.evaluate(WATCH)
+        time.sleep(2)  # the browser goes on compiling in the background
         free = min(page.evaluate(SPIN) for _ in range(4))
         with slowed(page, options.slowdown):
-            print(f"A loop is slowed {page.evaluate(SPIN) / free:.1f} times.")
-        print("| Measure | Median (95% interval) | n |\n|---|---|---|")
-        if options.only in (None, "aiming"):
+            print(f"A loop is slowed {np.median([page.evaluate(SPIN) for _ in range(5)]) / free:.1f} times.")
+        print("| Measure | Median (range) | n |\n|---|---|---|")
+        if "aiming" in options.only:
             visit(page, f"capture/{start(page, 'P-0')}/right", ".shutter:enabled")
+            time.sleep(2)  # the camera's first frames
             with slowed(page, options.slowdown):
                 show("Aiming, frames a second", [page.evaluate(RATE) for _ in range(options.repeats)])
+            session = page.context.new_cdp_session(page)
+            session.send("Emulation.setCPUThrottlingRate", {"rate": options.slowdown})
+            show("The same, by Chromium's throttling", [page.evaluate(RATE) for _ in range(options.repeats)])
+            session.send("Emulation.setCPUThrottlingRate", {"rate": 1})
             visit(page, "exams", ".view-exams")
         for name, size in ("file", FRAME), ("large", LARGE), ("sweep", None):
-            if options.only in (None, name):
-                content = size and jpeg(right_eye(size))
-                what = f"{size[0]} × {size[1]}, {len(content) / 1e6:.1f} MB" if size else "a sweep"
-                times = [one_result(page, content, options.slowdown) for _ in range(options.repeats)]
+            if name in options.only:
+                path = size and folder / "eye.jpg"
+                length = size and path.write_bytes(jpeg(right_eye(size)))
+                what = f"{size[0]} × {size[1]}, {length / 1e6:.1f} MB" if size else "a sweep"
+                times = [one_result(page, path, options.slowdown) for _ in range(options.repeats)]
                 show(f"A result for {what}, ms", times)
+
+
+def processor(options, folder, url):
+    with own_chromium(folder, url) as page:
+        call(page, "phone/graphs", "({ warmed }) => warmed")
+        page.evaluate(WATCH)
+        own = list(map(psutil.Process, on_the_processor(page)))
+
+        def cost(action, *given):
+            before = sum(sum(process.cpu_times()[:2]) for process in own)
+            action(*given)
+            return 1000 * (sum(sum(process.cpu_times()[:2]) for process in own) - before)
+
+        print("| Processor time for | Median, ms (range) | n |\n|---|---|---|")
+        for size, count in (FRAME, 1), (LARGE, 1), (FRAME, 3):
+            files, times = [jpeg(right_eye(size), mark) for mark in range(count)], []
+            page.evaluate(f"(files) => void (window.given = {AS_BLOBS})", as_text(files))
+            for _ in range(options.repeats):
+                times.append(cost(call, page, "outbox", KEEP, exam := start(page, "P-1")))
+                api(page, "deleteExam", exam)
+            show(f"{count} of {size[0]} × {size[1]}, {len(files[0]) / 1e6:.1f} MB each", times)
+        visit(page, f"capture/{start(page, 'P-0')}/right", ".shutter:enabled")
+        show("a live frame", [cost(page.evaluate, FRAMES, 10) / 10 for _ in range(options.repeats)])
 
 
 def agreement(options, folder, url):
@@ -165,16 +227,17 @@ def agreement(options, folder, url):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("measure", choices=("speed", "agreement"))
+    parser.add_argument("measure", choices=("speed", "processor", "agreement"))
     parser.add_argument("site", type=Path)
     parser.add_argument("photographs", nargs="*")
     parser.add_argument("--slowdown", type=float, default=4)
     parser.add_argument("--repeats", type=int, default=20)
-    parser.add_argument("--only", choices=("aiming", "file", "large", "sweep"))
+    parser.add_argument("--only", nargs="+", choices=MEASURES, default=MEASURES)
     parser.add_argument("--limit", type=int, default=100)
     parser.add_argument("--browser", choices=("chromium", "firefox"), default="chromium")
     parser.add_argument("--model", help="the site's bundle, if it is not the built-in one")
     options = parser.parse_args()
     print(f"The site is {sum(one.stat().st_size for one in options.site.rglob('*')) / 1e6:.1f} MB.")
-    with tempfile.TemporaryDirectory() as folder, host(options.site) as server:
-        {"speed": speed, "agreement": agreement}[options.measure](options, Path(folder), server.url)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, host(options.site) as server:
+        measures = {"speed": speed, "processor": processor, "agreement": agreement}
+        measures[options.measure](options, Path(folder), server.url)
