@@ -49,7 +49,7 @@ export async function locate(picture, inverted = false) {
   const longer = Math.max(picture.width, picture.height);
   const whole = { left: (picture.width - longer) / 2, top: (picture.height - longer) / 2, side: longer };
   const { square, aim, score } = await run("locate", squareOf(picture, inverted, whole, names.locate.size));
-  const side = Math.max(Math.round(square[2] * longer), names.screen.size);
+  const side = Math.max(Math.round(square[2] * longer), names.screen.least_side);
   const edge = (start, centre) => Math.round(start + centre * longer - side / 2);
   const found = { left: edge(whole.left, square[0]), top: edge(whole.top, square[1]), side };
   return { advice: names.aim[aim[0]].name, score: score[0], square: found };
