@@ -14,7 +14,7 @@ from fundus_runtime.result import Result
 from fundus_runtime.screener import Screener
 
 # An int8 network's scores move when its frame shifts by a fraction of a pixel. These allow for that.
-_MEAN_TOLERANCE, _TOLERANCE = 0.5, 2.0  # in logits
+_MEAN_TOLERANCE, _TOLERANCE = 0.3, 1.5  # in logits
 _SURE = 0.02  # probabilities nearer than this to 0 or 1 count as equal
 _BACKENDS = {"tflite": "litert", "onnx": "onnx"}
 

@@ -1,13 +1,15 @@
 """What a host draws on the photograph: each mask that a result shows, and its first sign's evidence."""
 
 from collections.abc import Iterator
+from functools import reduce
+from operator import add
 
 import numpy as np
 
 from fundus_converters.portable.decision import Verdict
 from fundus_converters.portable.reading import Reading
 from fundus_converters.portable.regions import EMPTY, Region
-from fundus_converters.portable.tensors import Tensor, concatenate, first, minimum
+from fundus_converters.portable.tensors import Tensor, concatenate, constant, first, minimum
 from fundus_runtime.manifest import Mask
 from fundus_runtime.overlay import _EVIDENCE_LEVEL
 
@@ -20,19 +22,12 @@ def draw_layers(reading: Reading, verdict: Verdict) -> dict[str, Tensor]:
     cells = max([_FEWEST_CELLS, *(max(region.logits.shape) for region in reading.masks.values())])
     layers = [list(_regions(reading, verdict, mask)) for mask in reading.manifest.masks]
     layers.append(list(_evidence(reading, verdict)))
-    masks, boxes = [], []
+    masks, boxes, nothing = [], [], Region(constant(np.zeros((cells, cells))), reading.view.box)
     for choices in layers:
-        logits, box = verdict.is_read * np.zeros((cells, 1)) + np.zeros(cells), verdict.is_read * np.zeros(4)
-        shown = verdict.is_read * 0
-        for number, (truth, region) in enumerate(choices):
-            part = truth * region.resized(cells, cells)
-            logits, box, shown = (
-                logits + part if number else part,
-                box + truth * region.box.edges,
-                shown + truth,
-            )
-        masks.append(logits + (1 - shown) * EMPTY)
-        boxes.append(box)
+        choices = choices or [(verdict.is_read * 0, nothing)]
+        logits = reduce(add, (truth * region.resized(cells, cells) for truth, region in choices))
+        masks.append(logits + (1 - reduce(add, (truth for truth, _ in choices))) * EMPTY)
+        boxes.append(reduce(add, (truth * region.box.edges for truth, region in choices)))
     to_sizes = (np.eye(4) - np.eye(4, k=2)) / reading.picture.size
     return {
         "masks": concatenate(masks, 0).reshape(1, -1, cells, cells),
@@ -65,10 +60,9 @@ def _evidence(reading: Reading, verdict: Verdict) -> Iterator[Choice]:
     sources = [next((name for name in readout.weights if name in mapped), None) for _, readout in readouts]
     owners = np.array([[owner is signal for owner, _ in readouts] for signal in signals])
     used = first((verdict.first_sign @ owners) * verdict.weighed)
+    wanted = {name for name, (owner, _) in zip(sources, readouts, strict=True) if owner.role == "finding"}
     for names, maps in groups:
-        if set(names) & {
-            source for source, (owner, _) in zip(sources, readouts, strict=True) if owner.role == "finding"
-        }:
+        if wanted.intersection(names):
             channel = used @ np.array([[source == name for name in names] for source in sources])
             values = (maps * channel).sum().reshape(-1)
             count = values.shape[0]

@@ -77,7 +77,6 @@ def lit_shape(picture: Picture) -> Lit:
     # Taking the least of three samples passes over specks in the surround.
     samples = minimum(minimum(samples[:-2], samples[1:-1]), samples[2:])
     reach = ((samples > thresholds.reshape(2, 1, 1)) * _ALONG[2:, None]).max(1).reshape(2, -1)
-    reach = reach + (reach > 0) * (_ALONG[1] - _ALONG[0]) / 2
     across, down = reach * _AROUND.real, reach * _AROUND.imag
     # The runs along the box are where a sensor or a crop cut the circle.
     used = box.holds(x + unit * across, y + unit * down, picture.size / THUMBNAIL)

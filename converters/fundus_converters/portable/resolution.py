@@ -9,13 +9,13 @@ import numpy as np
 
 from fundus_converters.portable.finder import Field
 from fundus_converters.portable.picture import Picture
-from fundus_converters.portable.tensors import Tensor, concatenate, where
+from fundus_converters.portable.tensors import Tensor, concatenate, minimum, where
 
 _LINES, _LENGTH = 16, 192  # the rows, and as many columns, whose spectrum is measured
 _ROUNDING = 1 / 36  # the power that rounding to bytes adds to the mean of three channels, at any frequency
 # Measured on ODIR, JSIEC and Rahim's photographs, as they are and enlarged from 160 to 512 pixels.
 _LEAST_POWER, _LEAST_SHARE = 0.015, 0.012
-_SOFT = 0.2
+_SHARP_SHARE, _GRAIN = 0.2, 0.55  # enlarging leaves less than either at the highest frequencies
 _BLUR_AFTER_SHRINKING, _BLUR_AFTER_ENLARGING = 0.85, -0.25
 
 
@@ -42,5 +42,5 @@ def estimate_resolution(picture: Picture, field: Field, min_field: int, always_s
     # Unless a host always scales the photograph, only a field that fills the picture was scaled to fit it.
     is_scaled = field.side > (1.2 * min_field if always_scaled else 0.9 * picture.size)
     is_too_small = is_scaled * bands[1].max().reshape(1) * (beyond < _LEAST_POWER + _LEAST_SHARE * below)
-    blur = where(top > _SOFT * middle, _BLUR_AFTER_SHRINKING, _BLUR_AFTER_ENLARGING)
+    blur = where(top > minimum(_SHARP_SHARE * middle, _GRAIN), _BLUR_AFTER_SHRINKING, _BLUR_AFTER_ENLARGING)
     return Resolution(is_too_small, where(is_scaled, blur, 1))
