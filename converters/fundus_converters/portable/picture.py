@@ -21,7 +21,7 @@ from fundus_converters.portable.tensors import (
 )
 
 THUMBNAIL = 128
-_BAND = 16
+_BAND = 8
 
 
 @dataclass(frozen=True)
