@@ -119,7 +119,7 @@ def main():
     parser.add_argument("--count", type=int, default=100, help="photographs from each folder")
     parser.add_argument("--model")
     parser.add_argument("--time", action="store_true")
-    parser.add_argument("--seed", type=int, default=15)
+    parser.add_argument("--seed", type=int, default=2027)
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
     rng, bundle = np.random.default_rng(arguments.seed), load_bundle(arguments.model)
