@@ -84,7 +84,7 @@ def exported(run):
 def test_the_example_recipe_ends_in_a_gated_int8_bundle_that_has_learned(clinic, tmp_path):
     from skimage.data import coffee
 
-    run, members = trained(clinic, tmp_path / "run", EXAMPLE, 0.4, paper_split=True)
+    run, members = trained(clinic, tmp_path / "run", EXAMPLE, 0.4, paper_split=True, learning_rate=1.5e-3)
     assert members["teacher"]["test"]["auc"]["value"] > 0.9 and members["teacher"]["paper_split"]["test"]
     bundle = str(tmp_path / "mine.fundus")
     printed = CliRunner().invoke(
