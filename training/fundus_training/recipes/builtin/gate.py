@@ -11,8 +11,8 @@ from fundus_training.recipes.builtin.labels import is_clear
 
 MIN_FIELD = 340  # pixels across
 # The share of gradable validation photographs that each defect may send back, and its threshold's limits.
-_NEEDLESS_RETAKES = {"poor_quality": 0.035, "hazy": 0.02}
-_USUAL_NEEDLESS, _THRESHOLDS = 0.005, (0.03, 0.6)
+_NEEDLESS_RETAKES = {"poor_quality": 0.02, "hazy": 0.012}
+_USUAL_NEEDLESS, _THRESHOLDS = 0.004, (0.03, 0.6)
 
 # Each readout is for the networks that ran: both, the field's alone (no disc was found), or the disc's alone.
 _RETINA = (
