@@ -12,6 +12,7 @@ from fundus_runtime.bundle import Bundle
 from fundus_runtime.data import Case
 from fundus_runtime.evaluation.predictions import Predictions, predict
 from fundus_runtime.evaluation.summary import compute_metrics
+from fundus_runtime.evaluation.thresholds import with_thresholds
 from fundus_runtime.manifest import Manifest
 from fundus_runtime.screener import Screener
 
@@ -87,10 +88,24 @@ def finish(
     card = {**(card or {}), "created": date.today().isoformat(), "parity": report.to_dict()}
     if tested:
         card["evaluation"] = compute_metrics(tested)
+        manifest = _with_lower_sensitivities(tested)
     if any(network.name not in own for network in manifest.networks):
         card = inherit_card(card)
     bundle = with_test_vectors(replace(bundle, manifest=replace(manifest, card=card)))
     return Finished(bundle, report, screened.predictions[first].under(manifest), tested)
+
+
+def _with_lower_sensitivities(tested: Predictions) -> Manifest:
+    """A cleared patient must not be told of a finding that the card's own figures show to be often missed."""
+    manifest = tested.manifest
+    again = with_thresholds(tested, {finding.name: finding.threshold for finding in manifest.findings})
+    signals = (
+        old
+        if old.sensitivity is None or new.sensitivity is None or new.sensitivity > old.sensitivity
+        else new
+        for old, new in zip(manifest.signals, again.signals, strict=True)
+    )
+    return replace(manifest, signals=tuple(signals))
 
 
 def _screenable(manifest: Manifest, cases: Sequence[Case]) -> list[Case]:

@@ -115,3 +115,10 @@ def test_a_disc_of_one_faint_cell_is_still_measurable():
     logits[7, 9] = 0.06
     speck = Region(logits, np.eye(2, 3))
     assert measure_disc(speck, speck, "left").cup_disc_ratio == 1
+
+
+def test_the_built_in_model_names_no_finding_that_its_card_shows_to_be_often_missed():
+    tested = MANIFEST.card["evaluation"]["findings"]
+    named = decide(MANIFEST, scores()).ruled_out
+    assert "diabetic_retinopathy" in named
+    assert min(tested[name]["sensitivity"]["value"] for name in named) >= 0.7
