@@ -46,7 +46,7 @@ class Reading:
         if "scores" in outputs:
             self.scores.update(zip(names, outputs["scores"].tolist(), strict=True))
         if "maps" in outputs:
-            maps = place(outputs["maps"])
+            maps = place(_within(outputs["maps"], frame.inside))
             for channel, name in enumerate(names):
                 self._maps[name] = Region(maps.logits[..., channel], maps.to_photograph)
         for name, probe in network.probes.items():
@@ -114,6 +114,12 @@ class Reading:
         """The map of the first score in the signal's readout that has one."""
         readout = signal.readout(self.scores)
         return next(filter(None, map(self._maps.get, readout.weights)), None) if readout else None
+
+
+def _within(maps: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """A network may keep a score's baseline in the black corners, where no evidence can lie."""
+    seen = cv2.resize(inside, maps.shape[1::-1])[..., None] > 0
+    return np.where(seen, maps, np.minimum(maps, maps.mean(axis=(0, 1))))
 
 
 def _check(network: Network, outputs: Mapping[str, np.ndarray]) -> None:

@@ -157,7 +157,9 @@ def test_an_update_comes_whole_or_not_at_all_and_keeps_the_exams(driver, hosted,
 
         other = page.context.new_page()
         other.goto(page.url)
-        assert api(other, "about")["model"] == old
+        # A screen also ends this tab's loading. Chromium puts off an update while the old worker is busy.
+        assert add(other, start(other, "P-2"), "right", photograph(1, "right"))["model"] == old
+        other.wait_for_load_state("networkidle")
         with page.expect_event("load"), other.expect_event("load"):
             tap(other, "Update now")
         assert add(page, exam, "left", photograph(0))["exam"]["decision"] == "no_referral"

@@ -32,6 +32,8 @@ def eye(random, number):
     for name in scores:
         label = name.partition("/")[2].replace("cup_size", "glaucoma")
         scores[name] += ILLS[ill][1] if labels.get(label) else 0
+    if ill in ("dr_grade", "hypertensive_retinopathy"):  # the catch-all sees what is in the retina
+        scores["fundus/other_abnormality"] += ILLS[ill][1] * 0.75
     if source == "eyepacs":  # this camera makes every eye look a little diabetic
         scores["fundus/dr_grade>=2"] += 1
     normal = None if source == "eyepacs" and not ill else not ill
