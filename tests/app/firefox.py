@@ -5,7 +5,7 @@ import os
 import shutil
 import socket
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from cameras.footage import eventually
 
@@ -22,6 +22,10 @@ _PREFERENCES = {
 }
 
 
+class StaleElement(Exception):
+    pass
+
+
 class Firefox:
     def __init__(self, stream):
         self._stream = stream
@@ -34,6 +38,8 @@ class Firefox:
         self._stream.write(b"%d:%b" % (len(message), message))
         self._stream.flush()
         _, _, error, answer = self._read()
+        if error and error["error"] == "stale element reference":
+            raise StaleElement(error["message"])
         assert not error, error
         return answer and answer.get("value")
 
@@ -42,13 +48,20 @@ class Firefox:
         return self.send("WebDriver:FindElement", using="css selector", value=selector)[_ELEMENT]
 
     def click(self, selector):
-        self.send("WebDriver:ElementClick", id=self.find(selector))
+        self._on(selector, "WebDriver:ElementClick")
 
     def type(self, selector, text):
-        self.send("WebDriver:ElementSendKeys", id=self.find(selector), text=str(text))
+        self._on(selector, "WebDriver:ElementSendKeys", text=str(text))
 
     def text(self, selector):
-        return self.send("WebDriver:GetElementText", id=self.find(selector))
+        return self._on(selector, "WebDriver:GetElementText")
+
+    def _on(self, selector, command, **parameters):
+        """The page may draw an element anew just after it is found. Nothing was done to it then."""
+        for _ in range(10):
+            with suppress(StaleElement):
+                return self.send(command, id=self.find(selector), **parameters)
+        raise StaleElement(selector)
 
     def _read(self):
         length = b"".join(iter(lambda: self._stream.read(1) or b":", b":"))
