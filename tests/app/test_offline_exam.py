@@ -105,7 +105,9 @@ def test_in_firefox(hosted, tmp_path):
             "WebDriver:Navigate", url=browser.send("WebDriver:GetCurrentURL").replace("#", "?again#")
         )
         assert "Nothing to refer" in browser.text(".eye.right")
-        browser.click("nav [href='#/devices']")
+        # The page is drawn anew as it learns the state of its storage, and that can swallow a click.
+        browser.send("WebDriver:Navigate", url=f"{url}?again#/devices")
+        browser.find(".note.no_referral + .note.no_referral")
         browser.click(".view-devices .primary")
         [archive] = eventually(
             lambda: (
